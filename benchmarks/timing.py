@@ -1,0 +1,46 @@
+"""What every benchmark shares: the data folder, CPU timers and the result line."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+class Usage(NamedTuple):
+    cpu: float
+    wall: float
+
+
+def cpu_seconds(work, repeats=1):
+    """The least CPU time that `work()` takes, with BLAS and OpenMP held to one thread."""
+    times = []
+    with threadpool_limits(1):
+        for _ in range(repeats):
+            start = time.process_time()
+            work()
+            times.append(time.process_time() - start)
+    return min(times)
+
+
+def command_usage(*arguments):
+    """CPU and wall seconds of a command, with all the processes that it waits for."""
+    before = os.times()
+    subprocess.run([str(argument) for argument in arguments], check=True, capture_output=True)
+    after = os.times()
+    cpu = after.children_user + after.children_system
+    return Usage(cpu - before.children_user - before.children_system, after[4] - before[4])
+
+
+def report(case, ours, theirs, peer, target):
+    """Print one comparison, in seconds, beside the ratio that it should reach."""
+    verdict = "met" if theirs / ours >= target else "MISSED"
+    print(
+        f"{case:<46} {ours:7.2f} s  {peer} {theirs:8.2f} s  {theirs / ours:6.1f}x"
+        f"  (target {target:g}x: {verdict})",
+        flush=True,
+    )

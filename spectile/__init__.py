@@ -1,0 +1,27 @@
+"""Exact, very fast comparison of mass spectra."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from spectile.errors import InputError, SpectileError
+from spectile.version import __version__
+
+if TYPE_CHECKING:
+    from spectile.spectra import Spectra
+
+__all__ = ["InputError", "SpectileError", "Spectra", "__version__"]
+
+# Loaded on first use, so that `spectile --help` does not wait for NumPy.
+_HOMES = {
+    "Spectra": "spectile.spectra",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'spectile' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,42 @@
+"""Names for array types, and index arithmetic on ragged arrays.
+
+A ragged array is a flat array of values with `offsets`: row i is
+`values[offsets[i]:offsets[i + 1]]`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+def offsets_of(sizes: ArrayLike) -> Ints:
+    """Offsets of rows with these numbers of values."""
+    return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
+
+
+def row_of_each(offsets: Ints) -> Ints:
+    """The row that each value belongs to."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def gather(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """Positions of the values of `rows`, and the offsets of the array that they form."""
+    starts = offsets[rows]
+    sizes = offsets[rows + 1] - starts
+    gathered = offsets_of(sizes)
+    return np.repeat(starts - gathered[:-1], sizes) + np.arange(gathered[-1]), gathered
+
+
+def reduce_rows(operation: np.ufunc, values: Array, offsets: Ints) -> Array:
+    """Reduce each row with a ufunc such as `np.add`; an empty row gives 0."""
+    filled = offsets[1:] > offsets[:-1]
+    reduced = np.zeros(len(filled), values.dtype)
+    reduced[filled] = operation.reduceat(values, offsets[:-1][filled])
+    return reduced

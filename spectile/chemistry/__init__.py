@@ -1,0 +1,1 @@
+"""Formulas, adducts, fingerprints and scaffolds."""

@@ -1,0 +1,46 @@
+"""The `spectile` command: arguments and views, no science."""
+
+import sys
+from importlib import import_module
+from typing import Any, cast
+
+import click
+
+from spectile.errors import SpectileError
+from spectile.version import __version__
+
+# Each is `command` in the module of its name, imported only when it is asked for.
+SUMMARIES = {
+    "benchmark": "Predict fingerprints from nearest neighbours and write the tables.",
+    "demo": "Run the benchmark on simulated spectra.",
+}
+
+
+class LazyCommands(click.Group):
+    """Lists commands without importing them, and reports errors without a traceback."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(SUMMARIES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in SUMMARIES:
+            return None
+        return cast(click.Command, import_module(f"spectile.cli.{cmd_name}").command)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(SUMMARIES.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            sys.exit(1)
+        except (SpectileError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="spectile")
+def main() -> None:
+    """Exact, very fast comparison of mass spectra."""

@@ -1,0 +1,1 @@
+"""Consensus, metrics, bootstrap and grids."""

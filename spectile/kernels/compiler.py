@@ -1,0 +1,46 @@
+"""numba's options, set once for every kernel."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# numba misses an edit to a helper in another file, so the cache is named after all the sources.
+SOURCE_DIGEST = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()[:16]
+
+OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Without numba's runtime there is no atomic reference count on each array that a call passes.
+LEAN_OPTIONS = OPTIONS | {"_nrt": False}
+
+
+def _compile(function: Function, options: dict[str, Any]) -> Function:
+    # The folder is read when a function is decorated; other packages keep their own.
+    chosen = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(Path(chosen or user_cache_path("spectile"), SOURCE_DIGEST))
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    finally:
+        numba.config.CACHE_DIR = chosen
+
+
+def kernel(function: Function) -> Function:
+    """Compile a serial function that releases the GIL, and keep it on disk."""
+    return _compile(function, OPTIONS)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that neither allocates nor returns arrays, and is faster for it."""
+    return _compile(function, LEAN_OPTIONS)
+
+
+def inlined(function: Function) -> Function:
+    """A step of a lean kernel, compiled into its callers. Python cannot call it."""
+    options = LEAN_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))

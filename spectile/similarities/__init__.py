@@ -1,0 +1,1 @@
+"""Definitions of the similarities, their preprocessing and the catalogue."""

@@ -1,0 +1,1 @@
+"""Zarr layout, result keys and completion records."""

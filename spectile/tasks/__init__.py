@@ -1,0 +1,1 @@
+"""Units of work: load from the store, call one pure function, save."""
