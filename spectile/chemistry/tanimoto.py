@@ -1,0 +1,57 @@
+"""Tanimoto similarity of packed fingerprints, and the path fingerprints that label pairs."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from spectile.arrays import Array, Mask
+from spectile.kernels.bits import fill_tanimoto
+
+Bits = NDArray[np.uint64]
+
+PATH_BITS = 2048
+
+
+def path_fingerprints(structures: Iterable[str | None]) -> tuple[Bits, Mask]:
+    """RDKit path (Daylight-like) fingerprints, (structures, 32), and which are usable.
+
+    A structure is an InChI or a SMILES. One that is missing, does not parse or sets no bit
+    (a lone atom has no path) is a row of zeros. Repeated structures are computed once.
+    """
+    from rdkit import Chem, rdBase
+    from rdkit.Chem.rdFingerprintGenerator import GetRDKitFPGenerator
+
+    distinct: dict[str | None, int] = {}
+    rows = [distinct.setdefault(structure, len(distinct)) for structure in structures]
+    generator = GetRDKitFPGenerator(fpSize=PATH_BITS)
+    packed = np.zeros((len(distinct), PATH_BITS // 8), np.uint8)
+    with rdBase.BlockLogs():
+        for row, structure in enumerate(distinct):
+            text = (structure or "").strip().strip("\"'")
+            if text.lower().startswith(("inchi=", "1s/", "1/")):
+                molecule = Chem.MolFromInchi("InChI=" + text.split("=", 1)[-1])
+            else:
+                molecule = Chem.MolFromSmiles(text)
+            if molecule is not None:
+                bits = generator.GetFingerprintAsNumPy(molecule)
+                packed[row] = np.packbits(bits, bitorder="little")
+    words = packed.view(np.uint64)[rows]
+    return words, np.asarray(words.any(axis=1))
+
+
+def tanimoto_matrix(left: Bits, right: Bits, dtype: DTypeLike = np.float64) -> Array:
+    """Tanimoto of every left row with every right row; 0 where neither has a bit.
+
+    Both are (rows, words) arrays with the same number of 64-bit words.
+    """
+    if left.shape[1] != right.shape[1]:
+        raise ValueError("The fingerprints differ in length.")
+    scores = np.empty((len(left), len(right)), dtype)
+    fill_tanimoto(_plain(left), _plain(right), scores)
+    return scores
+
+
+def _plain(words: Bits) -> Bits:
+    # One layout, so that the kernel compiles once.
+    return np.require(words, np.uint64, ["C", "W"])
