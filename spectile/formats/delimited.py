@@ -1,0 +1,72 @@
+"""Delimited text as a table, wherever its header is and whatever its separator."""
+
+import csv
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+from spectile.errors import InputError
+from spectile.formats.files import read_text
+from spectile.formats.outputs import restore_text
+from spectile.metadata import MAX_FIELDS, squash
+
+LINE, SURPLUS = "#line", "#surplus"
+_TITLE_LINES = 50
+
+HeaderTest = Callable[[list[str]], bool]
+
+
+def find_header(text: str, is_header: HeaderTest) -> tuple[int, str, list[str]] | None:
+    """The index, separator and cells of the first line whose squashed cells pass the test."""
+    for index, line in enumerate(text[:100_000].split("\n")[:_TITLE_LINES]):
+        for separator in "\t,;| ":
+            if separator in line:
+                line = line.strip(" ")
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                if len(cells) <= MAX_FIELDS and is_header([squash(cell) for cell in cells]):
+                    return index, separator, [cell.strip() for cell in cells]
+    return None
+
+
+def read_delimited(path: Path, is_header: HeaderTest, wanted: str) -> pl.DataFrame:
+    """The rows that hold anything, as text, with each one's LINE and any SURPLUS cell."""
+    text = read_text(path)
+    header = find_header(text, is_header)
+    if header is None:
+        raise InputError(f"{path} has no header row with {wanted}.")
+    index, separator, cells = header
+    body = "".join(text.split("\n", index + 1)[index + 1 :])
+    del text
+    if separator == " ":
+        body = re.sub(r"(?m)^ +| +(?= |$)", "", body)
+    names: list[str] = []
+    for number, cell in enumerate(cells, 1):
+        name = cell.lstrip("#^* ") or f"column {number}"
+        names.append(f"{name} {number}" if name in names else name)
+    data = (separator.join(map(str, range(len(names) + 1))) + "\n" + body).encode()
+    del body
+    table = _parse(data, separator, '"')
+    if table is None:  # quotes that do not pair up are part of the text
+        table = _parse(data, separator, None)
+    if table is None:
+        raise InputError(f"{path} cannot be read as a table.")
+    table.columns = [*names, SURPLUS]
+    filled = pl.any_horizontal(pl.all().exclude(LINE).str.contains(r"\S"))
+    repeated_header = pl.all_horizontal(pl.nth(i + 1).eq_missing(c) for i, c in enumerate(cells))
+    table = pl.DataFrame([restore_text(column) for column in table])
+    return table.with_row_index(LINE, index + 2).filter(filled & ~repeated_header)
+
+
+def _parse(data: bytes, separator: str, quote: str | None) -> pl.DataFrame | None:
+    try:
+        return pl.read_csv(
+            data,
+            separator=separator,
+            quote_char=quote,
+            infer_schema=False,
+            truncate_ragged_lines=True,
+        )
+    except pl.exceptions.PolarsError:
+        return None

@@ -1,0 +1,129 @@
+"""Which files hold spectra, and in what format. Content decides, not the name."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from spectile.errors import InputError
+from spectile.formats.delimited import find_header
+from spectile.formats.files import read_bytes, text_pieces
+from spectile.formats.outputs import AnyPath, as_paths
+from spectile.formats.tables import is_header
+
+_SPECTRUM_SUFFIXES = {".mgf", ".msp", ".msl", ".ms", ".mzml", ".mzxml", ".cdf", ".nc"}
+# Files of these kinds may hold anything, so in a folder they count only if they hold spectra.
+_GENERAL_SUFFIXES = {
+    ".txt",
+    ".tsv",
+    ".csv",
+    ".json",
+    ".jsonl",
+    ".parquet",
+    ".pkl",
+    ".pickle",
+    ".mb",
+}
+_MAGIC = {
+    b"CDF": "cdf",
+    b"PAR1": "table",
+    **{bytes([0x80, protocol]): "pickle" for protocol in range(2, 6)},
+}
+_OTHER_MAGIC = {
+    b"\x89HDF": "an HDF5 or netCDF-4 file. Export it as classic netCDF or mzML",
+    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
+    b"\x01\xa1F\x00": "a Thermo raw file. Convert it to mzML",
+}
+_SIGNS = {
+    "mzml": r"\A\s*<[\s\S]*<(\w+:)?(indexed)?mzML\b",
+    "mzxml": r"\A\s*<[\s\S]*<(mzXML|msRun)\b",
+    "json": r'\A\s*(\[\s*[{\]]|\{\s*["}])',
+    "mgf": r"^[ \t]*BEGIN[ \t]+IONS[ \t]*$",
+    "massbank": r"^[ \t]*(PK\$PEAK|CH\$NAME|RECORD_TITLE):",
+    "ms": r"^[ \t]*>(compound|ms[12]|collision|parentmass)",
+    "msp": r"^[ \t]*(MS:\d+\|)?num(ber of)?[ _]?peaks[ \t]*[:=]",
+}
+# Tried after the header of a table, whose title may look like these.
+_WEAK_MSP = r"^[ \t]*(compound_?)?name[ \t]*:|\A\s*[0-9.,]+[ \t,;]+[0-9.,e+]+[ \t]*$"
+
+
+def input_files(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
+    """What would be read, in order: files, `.zarr` libraries and NPLIB1 folders."""
+    return [path for path, _ in find_inputs(paths)[0]]
+
+
+def find_inputs(paths: AnyPath | Iterable[AnyPath]) -> tuple[list[tuple[Path, str]], list[Path]]:
+    """Each input with its format, and the files in folders that hold no spectra."""
+    found: list[tuple[Path, str]] = []
+    passed: list[Path] = []
+    for path in as_paths(paths):
+        if not path.exists():
+            raise InputError(f"{path} does not exist.")
+        if path.is_dir():
+            before = len(found)
+            _walk(path, found, passed)
+            if len(found) == before:
+                raise InputError(f"{path} holds no file of spectra.")
+        elif not path.is_file():
+            raise InputError(f"{path} is a pipe or a device. Save its content to a file first.")
+        else:
+            found.append((path, format_of(path)))
+    if not found:
+        raise InputError("Name at least one file of spectra.")
+    return found, passed
+
+
+def _walk(folder: Path, found: list[tuple[Path, str]], passed: list[Path]) -> None:
+    if (folder / "zarr.json").exists() or folder.suffix == ".zarr":
+        found.append((folder, "zarr"))
+        return
+    if (folder / "labels.tsv").is_file() and (folder / "spec_files").is_dir():
+        found.append((folder, "nplib1"))
+        return
+    for path in sorted(folder.iterdir()):
+        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        if path.name.startswith((".", "__MACOSX")):
+            continue
+        if path.is_dir():
+            if not folder.resolve().is_relative_to(path.resolve()):  # a link that loops
+                _walk(path, found, passed)
+        elif path.is_file() and suffix in _SPECTRUM_SUFFIXES | _GENERAL_SUFFIXES:
+            try:
+                kind = format_of(path)
+            except InputError:
+                kind = "unknown"
+            if kind == "json" and not re.search(
+                rb'(?i)"(peaks|spectrum|mz)', read_bytes(path, 1 << 20)
+            ):
+                kind = "unknown"
+            if kind == "unknown" and suffix in _GENERAL_SUFFIXES:
+                passed.append(path)
+            else:
+                found.append((path, kind))
+        else:
+            passed.append(path)
+
+
+def format_of(path: Path) -> str:
+    """The name of the file's format; InputError if it has none that is read here."""
+    start = read_bytes(path, 4)
+    for magic, kind in _MAGIC.items():
+        if start.startswith(magic):
+            return kind
+    if start in _OTHER_MAGIC:
+        raise InputError(f"{path} is {_OTHER_MAGIC[start]}.")
+    head = next(text_pieces(path, 1 << 16), "")[: 1 << 17]
+    if not head.strip():
+        raise InputError(f"{path} is empty.")
+    for kind, sign in _SIGNS.items():
+        if re.search(sign, head, re.IGNORECASE | re.MULTILINE):
+            return kind
+    named_msp = ".msp" in path.name.lower()
+    if not named_msp and find_header(head, is_header):
+        return "table"
+    if named_msp or re.search(_WEAK_MSP, head, re.IGNORECASE | re.MULTILINE):
+        return "msp"
+    raise InputError(
+        f"{path} holds no spectra in a known format: MGF, MSP, MassBank, SIRIUS .ms, mzML, mzXML, "
+        "netCDF, JSON, or a table with the columns `mzs` and `intensities`, or `id`, `mz` and "
+        "`intensity`."
+    )

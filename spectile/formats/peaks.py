@@ -1,0 +1,65 @@
+"""The one parser of peak lists written as text."""
+
+import polars as pl
+
+_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_GAP = r"[\s,;:|()\[\]{}]"
+STARTS_WITH_PEAK = rf"^{_GAP}*{_NUMBER}(?:{_GAP}|$)"
+
+_TEXT, _VALUES = pl.col("text"), pl.col("values")
+
+
+def plain_pairs(text: pl.Expr) -> list[pl.Expr]:
+    """`mz` and `intensity` of lines that are just two numbers and a blank; otherwise null."""
+    halves = text.str.splitn(" ", 2).struct
+    return [
+        halves.field(f"field_{index}").cast(pl.Float64, strict=False).alias(name)
+        for index, name in enumerate(("mz", "intensity"))
+    ]
+
+
+def parse_peaks(lines: pl.DataFrame) -> pl.DataFrame:
+    """Give each line's `text` a row a peak, in order, with `mz` and `intensity`.
+
+    A line may hold several pairs, decimal commas, a third number or annotations.
+    A line that cannot be read gets one row of nulls.
+    """
+    bare = (
+        _TEXT.str.replace_all(r'"[^"]*"?', " ")
+        # An annotation runs to the end of the line, or to a semicolon before another pair.
+        .str.replace_all(r"\s[A-Za-z?][^;]*;\s*([0-9][0-9.,]*\s+[0-9])", "; $1")
+        .str.strip_chars()
+    )
+    # Commas are decimal marks if the m/z has one and an intensity follows after another gap.
+    decimal_comma = _TEXT.str.contains(
+        r"^[(\[\s]*[0-9]+(?:,[0-9]+[\s;:|]+[0-9]|[\s:]+[0-9]+,[0-9]+$)"
+    )
+    with_points = _TEXT.str.replace_all(r"\.([0-9]{3}[.,])", "$1").str.replace_all(",", ".")
+    # "110.07 1,234.5" has a thousands mark; "110.07 1,234" may have one or a decimal comma.
+    grouped = r"^(\S+\s+[0-9]{1,3}),([0-9]{3})(?:,([0-9]{3}))?(?:,([0-9]{3}))?(\.[0-9]+)$"
+    with_commas = _TEXT.str.replace(grouped, "$1$2$3$4$5").str.replace(
+        r"^([0-9]+\.[0-9]*\s+[0-9]+),([0-9]{1,2}|[0-9]{4,})$", "$1.$2"
+    )
+    lines = lines.with_columns(written=_TEXT, text=bare)
+    if lines["text"].str.contains(",", literal=True).any():
+        lines = lines.with_columns(
+            text=pl.when(decimal_comma).then(with_points).otherwise(with_commas)
+        )
+    numbers = _TEXT.str.extract(rf"^{_GAP}*(?:{_NUMBER}(?:{_GAP}+|$))+", 0)
+    lines = lines.with_columns(
+        values=numbers.str.extract_all(_NUMBER).cast(pl.List(pl.Float64), strict=False)
+    )
+    count = _VALUES.list.len()
+    # A third number is a charge or a relative intensity, unless it starts another pair.
+    triple = (count == 3) & ~_TEXT.str.contains(r"[0-9]\s+[0-9.]+\s*[;,)][\s(]*[0-9]|[0-9]:[0-9]")
+    doubtful = _TEXT.str.contains(r"^[0-9]+,0[0-9]+$|^\S+\s+[0-9]{1,3}(?:,[0-9]{3})+$")
+    pairs = pl.when(doubtful).then(0).when(triple).then(1).when(count % 2 == 0).then(count // 2)
+    lines = lines.with_columns(pairs=pairs.fill_null(0))
+    good = lines.select(_VALUES.list.head(2 * pl.col("pairs")).filter(pl.col("pairs") > 0))
+    values = good.to_series().explode().drop_nulls()
+    rows = lines.drop("values", "text").rename({"written": "text"})
+    rows = rows.with_columns(place=pl.int_ranges(pl.col("pairs").clip(1))).explode("place")
+    index = pl.when(pl.col("pairs") > 0).then(2 * ((pl.col("pairs") > 0).cum_sum().cast(int) - 1))
+    return rows.with_columns(
+        mz=pl.lit(values).gather(index), intensity=pl.lit(values).gather(index + 1)
+    ).drop("pairs", "place")

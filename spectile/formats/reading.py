@@ -1,0 +1,224 @@
+"""Files of any format as one `Spectra`, with an account of what was left out."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from spectile.arrays import Mask, reduce_rows
+from spectile.errors import InputError
+from spectile.formats.detection import find_inputs, format_of, input_files
+from spectile.formats.outputs import AnyPath
+from spectile.formats.records import CUT_OFF, MAX_PEAKS, TOO_MANY_PEAKS, Records
+from spectile.metadata import check_field_count, harmonise, in_order
+from spectile.spectra import Spectra
+
+__all__ = ["Reading", "input_files", "read", "read_files"]
+
+# The module that reads each format, imported when it is needed.
+_MODULES = {
+    "mgf": "mgf",
+    "msp": "msp",
+    "massbank": "massbank",
+    "ms": "sirius",
+    "mzml": "mzml",
+    "mzxml": "mzxml",
+    "cdf": "andi",
+    "json": "json_records",
+    "pickle": "pickles",
+    "table": "tables",
+    "nplib1": "nplib1",
+}
+_SKIPPED = dict.fromkeys(["file", "record", "id", "reason"], pl.String)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """Spectra, with what the user should know about their files."""
+
+    spectra: Spectra
+    skipped: pl.DataFrame  # file, record, id, reason: a row for each record left out
+    notes: list[str]  # sentences to show the user
+    formats: list[str]  # the formats met, in order
+    survey_scans: Mask  # the MS1 scans of files that also hold fragment spectra
+
+    def fragment_spectra(self) -> Reading:
+        """Leave out the MS1 scans of files that also hold fragment spectra, and say so."""
+        if not (count := int(self.survey_scans.sum())):
+            return self
+        return replace(
+            self,
+            spectra=self.spectra[~self.survey_scans],
+            notes=[*self.notes, f"Left out {count:,} MS1 scan{'s' * (count > 1)}."],
+            survey_scans=self.survey_scans[~self.survey_scans],
+        )
+
+    def messages(self, most: int = 5) -> list[str]:
+        """The notes, and the first skipped records with their reasons."""
+        lines = [f"Skipped {line}." for line in _describe(self.skipped.head(most))]
+        if (more := self.skipped.height - most) > 0:
+            lines.append(f"Skipped {more:,} more; `spectile inspect` lists them all.")
+        return [*self.notes, *lines]
+
+
+def read(paths: AnyPath | Iterable[AnyPath]) -> Spectra:
+    """Every spectrum that has peaks, from files or folders. Warns of records left out."""
+    reading = read_files(paths)
+    if messages := reading.messages():
+        warnings.warn("\n".join(messages), stacklevel=2)
+    return reading.spectra
+
+
+def read_files(paths: AnyPath | Iterable[AnyPath]) -> Reading:
+    """Read files or folders in order. InputError if they hold no usable spectrum."""
+    inputs, passed = find_inputs(paths)
+    pile = _Pile(several=len(inputs) > 1)
+    for kind, group in groupby(inputs, key=lambda item: item[1]):
+        files = [path for path, _ in group]
+        module = import_module(f"spectile.formats.{_MODULES[kind]}") if kind in _MODULES else None
+        if hasattr(module, "read_many"):  # small files are parsed together, which is much faster
+            pile.take(files, module.read_many(files))
+            continue
+        for path in files:
+            if kind == "zarr":
+                pile.take_library(path)
+            else:
+                pile.take([path], module.read(path) if module else _refusal(path))
+    skipped = pl.concat([pl.DataFrame(schema=_SKIPPED), *pile.skipped])
+    if not pile.parts:
+        where = inputs[0][0] if len(inputs) == 1 else f"Each of the {len(inputs):,} files"
+        reasons = "".join(f"\n  {line}" for line in _describe(skipped.head(5)))
+        raise InputError(f"{where} holds no usable spectrum.{reasons}")
+    notes = [f"{count:,} of the spectra {note}." for note, count in pile.notes.items()]
+    cut = skipped.filter(pl.col("reason").str.starts_with(CUT_OFF))["file"].unique(
+        maintain_order=True
+    )
+    notes += [f"{file} is cut off; only the spectra before the cut were read." for file in cut]
+    if passed:
+        names = ", ".join(path.name for path in passed[:5]) + ", ..." * (len(passed) > 5)
+        notes.append(f"Passed over {len(passed):,} of the files, which hold no spectra: {names}.")
+    spectra = Spectra.concatenate(pile.parts)
+    spectra = replace(spectra, metadata=in_order(spectra.metadata))
+    formats = list(dict.fromkeys(kind for _, kind in inputs))
+    return Reading(spectra, skipped, notes, formats, _survey_scans(spectra, pl.concat(pile.files)))
+
+
+def _refusal(path: Path) -> Iterator[Records]:
+    format_of(path)  # raises, with the reason that the format is unknown
+    yield from ()
+
+
+def _describe(skipped: pl.DataFrame) -> list[str]:
+    return [
+        f"{file}{f', {record}' if record else ''}{f' (id {name[:60]!r})' if name else ''}: {reason}"
+        for file, record, name, reason in skipped.iter_rows()
+    ]
+
+
+def _survey_scans(spectra: Spectra, files: pl.Series) -> Mask:
+    level = spectra.column("ms_level", pl.Int64)
+    # An EI spectrum is a fragment spectrum at level 1.
+    survey = level.eq_missing(1) & spectra.column("ionization").ne_missing("EI")
+    if not survey.any():
+        return survey.to_numpy()
+    fragment = (level > 1).fill_null(pl.Series(np.isfinite(spectra.precursor_mz)))
+    return (survey & files.is_in(files.filter(fragment).unique().implode())).to_numpy()
+
+
+@dataclass
+class _Pile:
+    """What has been read so far."""
+
+    several: bool
+    parts: list[Spectra] = field(default_factory=list)
+    files: list[pl.Series] = field(default_factory=list)
+    skipped: list[pl.DataFrame] = field(default_factory=list)
+    notes: Counter[str] = field(default_factory=Counter)
+    columns: set[str] = field(default_factory=set)
+
+    def take_library(self, path: Path) -> None:
+        from spectile.storage.library import open_library
+
+        spectra = open_library(path)
+        self._keep(spectra, pl.repeat(str(path), len(spectra), eager=True))
+
+    def take(self, paths: list[Path], batches: Iterable[Records]) -> None:
+        """Add the records of these files. Among several files, a bad one is skipped, not fatal."""
+        seen: Counter[str] = Counter()
+        try:
+            for records in batches:
+                self._add(records, seen)
+        except InputError as error:
+            named = any(str(path) in str(error) for path in paths)
+            if self.several and len(paths) == 1 and not seen:
+                self._skip(paths[0], str(error).removeprefix(str(paths[0])).strip(":,. "))
+                return
+            raise InputError(str(error) if named else f"{paths[0]}: {error}.") from None
+        for path in paths:
+            if str(path) not in seen and path.is_file():
+                self._skip(path, "it has no records")
+
+    def _skip(self, path: Path, reason: str) -> None:
+        reason = f"it {reason}" if reason.startswith(("is ", "has ", "holds ")) else reason
+        self.skipped.append(pl.DataFrame([(str(path), None, None, reason)], _SKIPPED, orient="row"))
+
+    def _add(self, records: Records, seen: Counter[str]) -> None:
+        places = records.places
+        if not places.height:
+            return
+        positions = []
+        for count, file in places["file"].rle().struct.unnest().iter_rows():
+            positions.append(np.arange(count) + seen[file] + 1)
+            seen[file] += count
+        harmonised = harmonise(records.fields, pl.Series(np.concatenate(positions)))
+        self.notes += harmonised.notes + Counter(records.notes)
+        table = harmonised.table
+        self.columns.update(table.columns)
+        check_field_count(len(self.columns))
+        precursors = table.get_column("precursor_mz", default=pl.Series([np.nan] * table.height))
+        metadata = table.drop("precursor_mz", strict=False)
+        spectra = Spectra(
+            records.mz, records.intensity, records.offsets, precursors.to_numpy(), metadata
+        )
+        places = places.with_columns(id=table["id"], reason=_reasons(spectra, places["reason"]))
+        usable = places["reason"].is_null()
+        if not usable.all():
+            self.skipped.append(places.filter(~usable).select(list(_SKIPPED)))
+            spectra = spectra[usable.to_numpy()]
+        if len(spectra):
+            arrays = spectra.mz, spectra.intensity, spectra.offsets, spectra.precursor_mz
+            self._keep(
+                Spectra.from_arrays(*arrays, spectra.metadata), places["file"].filter(usable)
+            )
+
+    def _keep(self, spectra: Spectra, files: pl.Series) -> None:
+        if self.several:
+            names = files.str.replace(r"^.*[/\\]", "")
+            metadata = spectra.metadata.with_columns(file=spectra.column("file").fill_null(names))
+            spectra = replace(spectra, metadata=metadata)
+        self.parts.append(spectra)
+        self.files.append(files.alias("file"))
+
+
+def _reasons(spectra: Spectra, given: pl.Series) -> pl.Expr:
+    """Why each record is unusable, or null."""
+
+    def any_peak(marked: Mask) -> pl.Series:
+        return pl.Series(reduce_rows(np.logical_or, marked, spectra.offsets))
+
+    finite = np.isfinite(spectra.mz) & np.isfinite(spectra.intensity)
+    faults = {
+        "it has no peaks": pl.Series(spectra.sizes == 0),
+        TOO_MANY_PEAKS: pl.Series(spectra.sizes > MAX_PEAKS),
+        "one of its peaks is not a number": any_peak(~finite),
+        "one of its peaks is negative": any_peak((spectra.mz < 0) | (spectra.intensity < 0)),
+    }
+    return pl.coalesce(given, *(pl.when(rows).then(pl.lit(why)) for why, rows in faults.items()))
