@@ -7,13 +7,15 @@ from spectile.errors import InputError, SpectileError
 from spectile.version import __version__
 
 if TYPE_CHECKING:
+    from spectile.formats.reading import read
     from spectile.spectra import Spectra
 
-__all__ = ["InputError", "SpectileError", "Spectra", "__version__"]
+__all__ = ["InputError", "SpectileError", "Spectra", "__version__", "read"]
 
 # Loaded on first use, so that `spectile --help` does not wait for NumPy.
 _HOMES = {
     "Spectra": "spectile.spectra",
+    "read": "spectile.formats.reading",
 }
 
 
