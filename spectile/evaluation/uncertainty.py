@@ -1,0 +1,232 @@
+"""A dropout ensemble's pairs: the median and IQR of all N x N cosines, reduced tile by tile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from spectile.arrays import Array, Floats, Ints, Mask, Singles
+from spectile.chemistry.tanimoto import tanimoto_matrix
+from spectile.errors import InputError
+from spectile.kernels.quantiles import (
+    CELLS,
+    LEVELS,
+    TANIMOTO_BINS,
+    add_errors,
+    quartile_network,
+    select_quartiles,
+)
+
+MAX_MEMBERS = 256
+# Library spectra in one matrix product. Blocks that start at a multiple of it waste no work.
+PANEL = 64
+PAIR_SCHEMA = pl.Schema(
+    {
+        "query_row": pl.Int64(),
+        "library_row": pl.Int64(),
+        "median": pl.Float32(),
+        "iqr": pl.Float32(),
+        "tanimoto": pl.Float64(),
+    }
+)
+
+
+@dataclass(frozen=True, eq=False)
+class EnsembleBlock:
+    """Every member's embeddings of the rows from `start` on.
+
+    A spectrum whose embedding is zero in every member is flagged and takes no part. One whose
+    fingerprint is all zeros, or absent, has no structure: it gets medians and IQRs only.
+    """
+
+    embeddings: Singles  # (members, spectra, dimensions), of any length
+    start: int = 0
+    fingerprints: NDArray[np.uint64] | None = None  # (spectra, words)
+
+    def __post_init__(self) -> None:
+        if self.embeddings.ndim != 3:
+            raise InputError("An ensemble's embeddings are (members, spectra, dimensions).")
+        check_members(len(self.embeddings))
+        if not np.isfinite(self.embeddings).all():
+            raise InputError("The model gave embeddings that are not finite. Is it damaged?")
+        if self.fingerprints is not None and len(self.fingerprints) != len(self):
+            raise InputError("The embeddings and the fingerprints differ in number.")
+
+    def __len__(self) -> int:
+        return int(self.embeddings.shape[1])
+
+    @property
+    def usable(self) -> Mask:
+        """The spectra that are not flagged."""
+        return np.asarray(self.embeddings.any(axis=(0, 2)))
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorSums:
+    """All that the tables need from any number of pairs, in 2.4 MB of integers.
+
+    `ErrorSums()` holds no pair, and `+` merges exactly, in any order. Sums are in units of
+    `kernels.quantiles.UNIT`. Pairs without a label count in the last bin and the last column.
+    """
+
+    # (IQR level, Tanimoto bin, [pairs, absolute error, squared error])
+    errors: Ints = field(default_factory=lambda: np.zeros((LEVELS, TANIMOTO_BINS + 1, 3), np.int64))
+    # (Tanimoto bin, [median, its square, Tanimoto, its square])
+    moments: Ints = field(default_factory=lambda: np.zeros((TANIMOTO_BINS, 4), np.int64))
+    # Pairs by (median from -1 to 1, Tanimoto from 0 to 1)
+    joint: Ints = field(default_factory=lambda: np.zeros((2 * CELLS, CELLS + 1), np.int64))
+
+    def __add__(self, other: ErrorSums) -> ErrorSums:
+        return ErrorSums(
+            self.errors + other.errors, self.moments + other.moments, self.joint + other.joint
+        )
+
+    @property
+    def pairs(self) -> int:
+        return int(self.joint.sum())
+
+    @property
+    def labelled_pairs(self) -> int:
+        """Pairs in which both spectra have a structure."""
+        return int(self.joint[:, :CELLS].sum())
+
+
+def check_members(members: int) -> None:
+    """Refuse an ensemble that has no spread, or whose N x N cosines are too many."""
+    if not 2 <= members <= MAX_MEMBERS:
+        raise InputError(f"An ensemble has 2 to {MAX_MEMBERS} members, not {members}.")
+
+
+def reduce_tile(
+    query: EnsembleBlock,
+    library: EnsembleBlock,
+    *,
+    same_set: bool,
+    max_iqr: float | None = None,
+) -> tuple[ErrorSums, pl.DataFrame]:
+    """A tile's sums, and its pairs with an IQR of at most `max_iqr` (none if that is None).
+
+    With `same_set` both blocks come from one set of spectra, and only pairs whose query row
+    is below their library row count: each pair once, and no spectrum with itself. The pairs
+    have the columns of `PAIR_SCHEMA`, and rise by query row, then library row. With BLAS held
+    to one thread, no bit of a pair's numbers depends on how the blocks are cut.
+    """
+    if max_iqr is not None and not max_iqr >= 0:
+        raise InputError(f"The largest IQR must be 0 or more, not {max_iqr}.")
+    sums, passing = ErrorSums(), [PAIR_SCHEMA.to_frame()]
+    for rows, median, iqr in _strips(query, library, same_set):
+        tanimoto = _labels(query, rows, library)
+        add_errors(median, iqr, tanimoto, sums.errors, sums.moments, sums.joint)
+        if max_iqr is not None:
+            kept = np.nonzero(~np.isnan(median) & (iqr <= np.float64(max_iqr)))
+            places = [kept[0] + query.start + rows.start, kept[1] + library.start]
+            columns = [*places, median[kept], iqr[kept], tanimoto[kept]]
+            passing.append(pl.DataFrame(columns, PAIR_SCHEMA, orient="col", nan_to_null=True))
+    return sums, pl.concat(passing)
+
+
+def pair_quantiles(
+    query: Singles, library: Singles, query_rows: ArrayLike, library_rows: ArrayLike
+) -> tuple[Singles, Singles]:
+    """Median and IQR of the listed pairs, from (members, spectra, dimensions) embeddings.
+
+    The rows broadcast against each other, and give the results their shape. A pair with a
+    flagged spectrum, or with the row -1 of an unfilled place, gets NaN.
+    """
+    left, right = EnsembleBlock(query), EnsembleBlock(library)
+    _check_alike(left, right)
+    first, second = np.broadcast_arrays(
+        np.asarray(query_rows, np.int64), np.asarray(library_rows, np.int64)
+    )
+    # Row -1 finds the appended False.
+    wanted = np.append(left.usable, False)[first] & np.append(right.usable, False)[second]
+    results = np.full((2, *first.shape), np.nan, np.float32)
+    first, second = first[wanted], second[wanted]
+    found = np.empty((2, 1, len(first)), np.float32)
+    network = quartile_network(len(query) ** 2)
+    for start in range(0, len(first), PANEL):
+        span = slice(start, start + PANEL)
+        cosines = _unit(query[:, first[span]]) @ _unit(library[:, second[span]]).mT
+        lanes = np.ascontiguousarray(cosines.reshape(len(cosines), -1).T)
+        median, iqr = np.empty((2, 1, len(cosines)), np.float32)
+        select_quartiles(lanes[None], network, median, iqr)
+        found[..., span] = median, iqr
+    results[:, wanted] = found[:, 0]
+    return results[0], results[1]
+
+
+def _strips(
+    query: EnsembleBlock, library: EnsembleBlock, same_set: bool
+) -> Iterator[tuple[slice, Singles, Singles]]:
+    """A few query rows at a time against the library block; the median of no pair is NaN.
+
+    BLAS rounds an entry by its place in a product. So every product has one shape, and a
+    spectrum's place in it follows from its row in the whole set.
+    """
+    _check_alike(query, library)
+    if not (len(query) and len(library)):
+        return
+    members, _, dimensions = query.embeddings.shape
+    height = PANEL if members <= 16 else PANEL // 8
+    network = quartile_network(members**2)
+    panels = [
+        (first, panel.transpose(2, 1, 0).reshape(dimensions, -1))
+        for first, panel in _aligned(library, PANEL)
+    ]
+    columns = slice(library.start % PANEL, library.start % PANEL + len(library))
+    library_rows = library.start + np.arange(len(library))
+    query_usable, library_usable = query.usable, library.usable
+    product = np.empty((height * members, members * PANEL), np.float32)
+    cosines = product.reshape(height, members**2, PANEL)
+    for top, strip in _aligned(query, height):
+        if same_set and top >= library_rows[-1]:
+            return
+        found = np.zeros((2, len(panels), height, PANEL), np.float32)
+        for index, (first, panel) in enumerate(panels):
+            if not same_set or top < first + PANEL - 1:
+                np.matmul(strip.reshape(-1, dimensions), panel, out=product)
+                select_quartiles(cosines, network, found[0, index], found[1, index])
+        query_rows = np.arange(max(top, query.start), min(top + height, query.start + len(query)))
+        rows = slice(query_rows[0] - query.start, query_rows[-1] + 1 - query.start)
+        flat = found.swapaxes(1, 2).reshape(2, height, -1)
+        median, iqr = np.ascontiguousarray(flat[:, query_rows - top, columns])
+        wanted = query_usable[rows, None] & library_usable
+        if same_set:
+            wanted &= query_rows[:, None] < library_rows
+        median[~wanted] = np.nan
+        yield rows, median, iqr
+
+
+def _aligned(block: EnsembleBlock, size: int) -> Iterator[tuple[int, Singles]]:
+    """Unit vectors of `size` rows from each multiple of `size`; zero outside the block."""
+    members, count, dimensions = block.embeddings.shape
+    for first in range(-(block.start % size), count, size):
+        vectors = _unit(block.embeddings[:, max(first, 0) : first + size])
+        padded = np.zeros((size, members, dimensions), np.float32)
+        padded[max(-first, 0) :][: len(vectors)] = vectors
+        yield block.start + first, padded
+
+
+def _unit(embeddings: Array) -> Singles:
+    """Vectors of length 1, as (spectra, members, dimensions). A zero vector stays zero."""
+    vectors = np.array(embeddings.swapaxes(0, 1), np.float64, order="C")
+    lengths = np.linalg.norm(vectors, axis=2, keepdims=True)
+    return np.asarray(vectors / np.where(lengths > 0, lengths, 1), np.float32)
+
+
+def _labels(query: EnsembleBlock, rows: slice, library: EnsembleBlock) -> Floats:
+    if query.fingerprints is None or library.fingerprints is None:
+        return np.full((rows.stop - rows.start, len(library)), np.nan)
+    tanimoto = tanimoto_matrix(query.fingerprints[rows], library.fingerprints)
+    tanimoto[~query.fingerprints[rows].any(axis=1)] = np.nan
+    tanimoto[:, ~library.fingerprints.any(axis=1)] = np.nan
+    return tanimoto
+
+
+def _check_alike(query: EnsembleBlock, library: EnsembleBlock) -> None:
+    if query.embeddings.shape[::2] != library.embeddings.shape[::2]:
+        raise InputError("The query and library embeddings come from different ensembles.")
