@@ -8,14 +8,18 @@ from spectile.version import __version__
 
 if TYPE_CHECKING:
     from spectile.formats.reading import read
+    from spectile.matching import search
+    from spectile.neighbours import Neighbours
     from spectile.spectra import Spectra
 
-__all__ = ["InputError", "SpectileError", "Spectra", "__version__", "read"]
+__all__ = ["InputError", "Neighbours", "SpectileError", "Spectra", "__version__", "read", "search"]
 
 # Loaded on first use, so that `spectile --help` does not wait for NumPy.
 _HOMES = {
+    "Neighbours": "spectile.neighbours",
     "Spectra": "spectile.spectra",
     "read": "spectile.formats.reading",
+    "search": "spectile.matching",
 }
 
 

@@ -1,11 +1,14 @@
 """numba's options, set once for every kernel."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.extending import intrinsic, overload
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -18,6 +21,7 @@ SOURCE_DIGEST = hashlib.sha256(
 OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Without numba's runtime there is no atomic reference count on each array that a call passes.
 LEAN_OPTIONS = OPTIONS | {"_nrt": False}
+INLINE_OPTIONS = LEAN_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 
 
 def _compile(function: Function, options: dict[str, Any]) -> Function:
@@ -40,7 +44,45 @@ def lean_kernel(function: Function) -> Function:
     return _compile(function, LEAN_OPTIONS)
 
 
+def subroutine(function: Function) -> Function:
+    """A part of a lean kernel. Python cannot call it."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **LEAN_OPTIONS)(function))
+
+
 def inlined(function: Function) -> Function:
-    """A step of a lean kernel, compiled into its callers. Python cannot call it."""
-    options = LEAN_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
+    """A subroutine that is compiled into its callers."""
+    return cast(Function, numba.njit(**INLINE_OPTIONS)(function))
+
+
+def implements(step: Callable[..., Any], owner: type) -> Callable[[Function], Function]:
+    """Make a function the body of `step` wherever its first argument is an `owner` tuple.
+
+    A kernel is thus compiled once for each owner. It could take functions as arguments instead,
+    but numba cannot keep such a kernel on disk.
+    """
+
+    def register(function: Function) -> Function:
+        def choose(first: Any, *_: Any) -> Function | None:
+            return function if first.instance_class is owner else None
+
+        choose.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
+        overload(step, jit_options=INLINE_OPTIONS)(choose)
+        return function
+
+    return register
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        byte_pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), byte_pointer)
+        kind = ir.FunctionType(ir.VoidType(), [byte_pointer, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], kind)
+        builder.call(hint, [address, word(0), word(3), word(1)])  # read, keep, data
+
+    return numba.void(array, numba.int64), generate
+
+
+# Starts to fetch `array.flat[index]` from memory. An index out of range does no harm.
+prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)

@@ -1,0 +1,46 @@
+"""The result of a search."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectile.arrays import Floats, Ints, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """The best library rows for each query, highest score first.
+
+    Equal scores rank by library row. Zero is a real score; an unfilled place holds row -1 and
+    score -inf.
+    """
+
+    rows: Ints  # (queries, k)
+    scores: Floats  # (queries, k)
+
+    @classmethod
+    def unfilled(cls, queries: int, k: int) -> Neighbours:
+        return cls(np.full((queries, k), -1, np.int64), np.full((queries, k), -np.inf))
+
+    @classmethod
+    def concatenate(cls, blocks: Sequence[Neighbours]) -> Neighbours:
+        """Join the results of consecutive query blocks."""
+        return cls(
+            np.concatenate([block.rows for block in blocks]),
+            np.concatenate([block.scores for block in blocks]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, queries: slice | Ints | Mask) -> Neighbours:
+        return Neighbours(self.rows[queries], self.scores[queries])
+
+    def merge(self, other: Neighbours) -> Neighbours:
+        """The best of two searches of the same queries in different library rows."""
+        rows, scores = np.hstack((self.rows, other.rows)), np.hstack((self.scores, other.scores))
+        best = np.lexsort((rows, -scores))[:, : self.rows.shape[1]]
+        return Neighbours(np.take_along_axis(rows, best, 1), np.take_along_axis(scores, best, 1))

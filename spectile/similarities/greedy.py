@@ -1,0 +1,174 @@
+"""Cosine, modified cosine and neutral-loss cosine as in matchms, and the binned cosine."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from spectile.arrays import Floats, offsets_of, reduce_rows
+from spectile.kernels import greedy, search
+from spectile.kernels.lookup import new_lookup
+from spectile.parameters import Tolerance
+from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
+from spectile.similarities.peaks import (
+    each_peak,
+    keep_highest,
+    scale_base_peak,
+    sum_into_bins,
+    weigh,
+)
+from spectile.spectra import Spectra
+
+BINNED_MZ_LIMIT = 2000
+
+
+@dataclass(frozen=True)
+class WeighedLibrary:
+    spectra: Spectra  # with weights for intensities
+    by_weight: Floats  # (peaks, 2)
+    magnitude: float  # the largest m/z or precursor
+
+
+@dataclass(frozen=True, kw_only=True)
+class GreedySimilarity(IndexedSimilarity):
+    """Pairs peaks one to one, largest product first; the score is the cosine over those pairs."""
+
+    mz_power: float = 0.0
+    intensity_power: float = 1.0
+    max_peaks: int | None = None
+
+    direct: ClassVar[bool] = True  # peaks match at the same m/z
+    shifted: ClassVar[bool] = False  # peaks match at the same neutral loss
+
+    @property
+    @abstractmethod
+    def window(self) -> Tolerance:
+        """How far apart two prepared peaks may be."""
+
+    def weighed(self, spectra: Spectra) -> Spectra:
+        return weigh(keep_highest(spectra, self.max_peaks), self.mz_power, self.intensity_power)
+
+    def unscorable(self, spectra: Spectra) -> pl.Series:
+        missing = np.flatnonzero(np.isnan(spectra.precursor_mz) & self.shifted)
+        reason = f"no precursor m/z, which {self.name} needs"
+        return super().unscorable(spectra).scatter(missing, reason)
+
+    def prepare_queries(self, spectra: Spectra) -> Spectra:
+        if self.shifted and np.isnan(spectra.precursor_mz).any():
+            spectra = spectra.keep_peaks(each_peak(spectra.precursor_mz, spectra) > 0)
+        spectra = self.weighed(spectra)
+        unit = np.empty(len(spectra.mz))
+        greedy.scale_to_unit(spectra.intensity, spectra.offsets, unit)
+        return replace(spectra, intensity=unit).keep_peaks(unit > 0)
+
+    def prepare_library(self, spectra: Spectra) -> IndexedLibrary:
+        spectra = self.prepare_queries(spectra)
+        longest, peaks = spectra.sizes.max(initial=0), np.empty((len(spectra.mz), 2))
+        scratch = np.empty(longest, np.int64), np.empty(longest)
+        greedy.sort_by_weight(spectra.mz, spectra.intensity, spectra.offsets, *scratch, peaks)
+        magnitude = np.nanmax(spectra.precursor_mz, initial=spectra.mz.max(initial=0))
+        return IndexedLibrary(WeighedLibrary(spectra, peaks, float(magnitude)))
+
+    def scorer(self, queries: Spectra, library: WeighedLibrary) -> greedy.GreedyScorer:
+        longest = queries.sizes.max(initial=0)
+        return greedy.GreedyScorer(
+            query_mz=queries.mz,
+            query_weights=queries.intensity,
+            query_offsets=queries.offsets,
+            query_precursors=queries.precursor_mz,
+            peaks=library.by_weight,
+            offsets=library.spectra.offsets,
+            precursors=library.spectra.precursor_mz,
+            direct=self.direct,
+            shifted=self.shifted,
+            absolute=self.window.absolute,
+            relative=self.window.relative,
+            lookup=new_lookup(longest),
+            products=np.zeros(longest),
+            holders=np.zeros(longest, np.int64),
+            held=np.empty(longest, np.uint32),
+        )
+
+    def build_index(self, library: WeighedLibrary) -> PeakIndex:
+        cell_width = max(self.window.at(200) / 3, 1e-4)
+        return PeakIndex.build(self._postable(library.spectra), cell_width, tiered=True)
+
+    def probes(self, queries: Spectra, library: WeighedLibrary, index: PeakIndex) -> search.Probes:
+        reach = self.window.at(queries.mz)
+        largest = np.nanmax(queries.precursor_mz, initial=library.magnitude)
+        return index.probes(self._postable(queries), reach + 1e-14 * (largest + queries.mz + reach))
+
+    def _postable(self, spectra: Spectra) -> Postable:
+        keys = [spectra.mz] if self.direct else []
+        if self.shifted:
+            keys.append(each_peak(spectra.precursor_mz, spectra) - spectra.mz)
+        return Postable(spectra.offsets, keys, [spectra.intensity])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cosine(GreedySimilarity):
+    """Peaks match where their m/z differ by at most the tolerance."""
+
+    name: str = "cosine"
+    tolerance: Tolerance = Tolerance(0.01)  # noqa: RUF009
+
+    @property
+    def window(self) -> Tolerance:
+        return self.tolerance
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModifiedCosine(Cosine):
+    """Peaks also match when shifted by the precursors' difference, if it exceeds the tolerance."""
+
+    name: str = "modified_cosine"
+    shifted = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeutralLoss(Cosine):
+    """Peaks below the precursor match where their losses from it agree."""
+
+    name: str = "neutral_loss"
+    direct = False
+    shifted = True
+
+    def weighed(self, spectra: Spectra) -> Spectra:
+        spectra = super().weighed(spectra)
+        return spectra.keep_peaks(spectra.mz <= each_peak(spectra.precursor_mz - 1e-9, spectra))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Binned(GreedySimilarity):
+    """The cosine of intensities summed in bins, with the precursor added as a second base peak.
+
+    Equal bins are the only candidate pairs, so greedy matching gives the plain dot product.
+    """
+
+    name: str = "binned"
+    bin_width: float = 0.25
+
+    @property
+    def window(self) -> Tolerance:
+        return Tolerance(self.bin_width / 4)
+
+    def weighed(self, spectra: Spectra) -> Spectra:
+        spectra = _with_precursor_peak(scale_base_peak(super().weighed(spectra), 100), 100)
+        spectra = spectra.keep_peaks(spectra.mz < BINNED_MZ_LIMIT)
+        return sum_into_bins(spectra, np.floor(spectra.mz / self.bin_width) * self.bin_width)
+
+
+def _with_precursor_peak(spectra: Spectra, height: float) -> Spectra:
+    """Add the peak where there is a precursor, but leave an empty spectrum empty."""
+    offsets, precursors = spectra.offsets, spectra.precursor_mz
+    gains = (reduce_rows(np.maximum, spectra.intensity, offsets) > 0) & ~np.isnan(precursors)
+    below = (spectra.mz <= each_peak(precursors, spectra)).astype(np.int64)
+    places = (offsets[:-1] + reduce_rows(np.add, below, offsets))[gains]
+    return replace(
+        spectra,
+        mz=np.insert(spectra.mz, places, precursors[gains]),
+        intensity=np.insert(spectra.intensity, places, height),
+        offsets=offsets + offsets_of(gains),
+    )

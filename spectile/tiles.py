@@ -1,0 +1,135 @@
+"""Candidate pools, blocks, and the one tile function that threads and Dask workers call."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from spectile.arrays import Array, Floats, Ints
+from spectile.kernels.search import Pool
+from spectile.neighbours import Neighbours
+from spectile.parameters import Settings, Tolerance
+from spectile.similarities.similarity import Similarity
+from spectile.spectra import Spectra
+
+# The sums of a library block stay within a core's cache, and its index within 500 MB.
+LIBRARY_BLOCK_ROWS = 2**17
+LIBRARY_BLOCK_PEAKS = 2**23
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidates(Settings):
+    """Which library spectra a query may be paired with. An excluded one is never a neighbour."""
+
+    precursor_tolerance: Tolerance | None = None
+    same_polarity: bool = False  # a spectrum of unknown polarity pairs with both
+    same_formula: bool = False  # in place of a precursor window
+    min_score: float | None = None
+    min_matched_peaks: int = 0
+
+    def flags(self, spectra: Spectra, similarity: Similarity) -> Array:
+        """Two spectra may pair if they share a flag."""
+        flags = np.full(len(spectra), 0b11, np.uint8)
+        if self.same_polarity:
+            flags[(spectra.column("polarity") == "positive").arg_true()] = 0b01
+            flags[(spectra.column("polarity") == "negative").arg_true()] = 0b10
+        flags[similarity.unscorable(spectra).is_not_null().arg_true()] = 0
+        return flags
+
+    def keys(self, spectra: Spectra) -> pl.Series | None:
+        """What pools are ranges of, if anything; null where a spectrum lacks it."""
+        if self.same_formula:
+            return spectra.column("formula")
+        if self.precursor_tolerance is not None:
+            return pl.Series(spectra.precursor_mz, nan_to_null=True)
+        return None
+
+
+@dataclass(frozen=True)
+class LibraryBlock:
+    """Library rows from `first_row` on, prepared once for any number of query blocks."""
+
+    similarity: Similarity
+    candidates: Candidates
+    first_row: int
+    prepared: Any
+    flags: Array
+    order: Ints  # the slots that can be candidates, by rising key
+    ranks: Ints  # each slot's place in `order`, or -1
+    keys: pl.Series | None  # of `order`
+
+    @classmethod
+    def prepare(
+        cls, spectra: Spectra, first_row: int, similarity: Similarity, candidates: Candidates
+    ) -> "LibraryBlock":
+        flags, keys = candidates.flags(spectra, similarity), candidates.keys(spectra)
+        order = np.flatnonzero(flags)
+        if keys is not None:
+            order = order[keys[order].is_not_null().to_numpy()]
+            order = order[keys[order].arg_sort()]
+            keys = keys[order]
+        ranks = np.full(len(spectra), -1)
+        ranks[order] = np.arange(len(order))
+        prepared = similarity.prepare_library(spectra)
+        return cls(similarity, candidates, first_row, prepared, flags, order, ranks, keys)
+
+    def pool(self, queries: Spectra) -> Pool:
+        candidates = self.candidates
+        flags = candidates.flags(queries, self.similarity)
+        starts, stops = np.zeros(len(queries), np.int64), np.full(len(queries), len(self.order))
+        if self.keys is not None and (keys := candidates.keys(queries)) is not None:
+            low = high = keys
+            if candidates.precursor_tolerance and not candidates.same_formula:
+                reach = candidates.precursor_tolerance.at(keys)
+                low, high = keys - reach, keys + reach
+            starts[:] = self.keys.search_sorted(low, "left")
+            stops[:] = self.keys.search_sorted(high, "right")
+            flags[keys.is_null().arg_true()] = 0
+        return Pool(
+            self.order,
+            self.ranks,
+            starts,
+            np.where(flags > 0, stops, starts),
+            flags,
+            self.flags,
+            self.first_row,
+            -np.finfo(float).max if candidates.min_score is None else candidates.min_score,
+            candidates.min_matched_peaks,
+            ceiling=1.0,
+        )
+
+
+def search_tile(queries: Spectra, library: LibraryBlock, best: Neighbours) -> None:
+    """Merge the neighbours that one library block holds into `best`, in place."""
+    similarity = library.similarity
+    prepared = similarity.prepare_queries(queries)
+    similarity.update_best(prepared, library.prepared, library.pool(queries), best)
+
+
+def score_pairs(
+    similarity: Similarity, queries: Spectra, library: Spectra, query_rows: Ints, library_rows: Ints
+) -> tuple[Floats, Ints]:
+    """The score and the matched peaks of listed pairs. Only their spectra are prepared."""
+    used_queries, query_rows = np.unique(query_rows, return_inverse=True)
+    used_library, library_rows = np.unique(library_rows, return_inverse=True)
+    return similarity.score_prepared(
+        similarity.prepare_queries(queries[used_queries]),
+        similarity.prepare_library(library[used_library]),
+        query_rows,
+        library_rows,
+    )
+
+
+def blocks(rows: int, size: int) -> list[slice]:
+    """Consecutive blocks of `size` rows; the last may be shorter."""
+    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+def library_blocks(library: Spectra, size: int | None = None) -> list[slice]:
+    """Blocks of at most `size` rows, and of few enough peaks to index."""
+    by_rows = np.arange(0, len(library), size or LIBRARY_BLOCK_ROWS)
+    by_peaks = np.searchsorted(library.offsets, np.arange(0, len(library.mz), LIBRARY_BLOCK_PEAKS))
+    cuts = np.unique(np.concatenate((by_rows, by_peaks, [len(library)]))).tolist()
+    return [slice(start, stop) for start, stop in pairwise(cuts)]
