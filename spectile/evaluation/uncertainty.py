@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from hashlib import blake2b
+from math import ceil
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from spectile.arrays import Array, Floats, Ints, Mask, Singles
 from spectile.chemistry.tanimoto import tanimoto_matrix
 from spectile.errors import InputError
+from spectile.kernels.cosines import LANES, ROWS, strip_quartiles
 from spectile.kernels.quantiles import (
     CELLS,
     LEVELS,
@@ -20,10 +23,10 @@ from spectile.kernels.quantiles import (
     quartile_network,
     select_quartiles,
 )
+from spectile.spectra import Spectra
 
 MAX_MEMBERS = 256
-# Library spectra in one matrix product. Blocks that start at a multiple of it waste no work.
-PANEL = 64
+_STRIP = 8 * ROWS
 PAIR_SCHEMA = pl.Schema(
     {
         "query_row": pl.Int64(),
@@ -46,6 +49,7 @@ class EnsembleBlock:
     embeddings: Singles  # (members, spectra, dimensions), of any length
     start: int = 0
     fingerprints: NDArray[np.uint64] | None = None  # (spectra, words)
+    identities: Ints | None = None  # (spectra,); two that are equal make no pair
 
     def __post_init__(self) -> None:
         if self.embeddings.ndim != 3:
@@ -53,8 +57,9 @@ class EnsembleBlock:
         check_members(len(self.embeddings))
         if not np.isfinite(self.embeddings).all():
             raise InputError("The model gave embeddings that are not finite. Is it damaged?")
-        if self.fingerprints is not None and len(self.fingerprints) != len(self):
-            raise InputError("The embeddings and the fingerprints differ in number.")
+        for name in ("fingerprints", "identities"):
+            if getattr(self, name) is not None and len(getattr(self, name)) != len(self):
+                raise InputError(f"The embeddings and the {name} differ in number.")
 
     def __len__(self) -> int:
         return int(self.embeddings.shape[1])
@@ -101,6 +106,15 @@ def check_members(members: int) -> None:
         raise InputError(f"An ensemble has 2 to {MAX_MEMBERS} members, not {members}.")
 
 
+def identities_of(spectra: Spectra) -> Ints:
+    """A digest of each spectrum's id and peaks, which finds a query again in a library."""
+    digests = b"".join(
+        blake2b(str(name).encode() + spectra.peaks(row).tobytes(), digest_size=8).digest()
+        for row, name in enumerate(spectra.metadata["id"])
+    )
+    return np.frombuffer(digests, "<i8")
+
+
 def reduce_tile(
     query: EnsembleBlock,
     library: EnsembleBlock,
@@ -112,8 +126,8 @@ def reduce_tile(
 
     With `same_set` both blocks come from one set of spectra, and only pairs whose query row
     is below their library row count: each pair once, and no spectrum with itself. The pairs
-    have the columns of `PAIR_SCHEMA`, and rise by query row, then library row. With BLAS held
-    to one thread, no bit of a pair's numbers depends on how the blocks are cut.
+    have the columns of `PAIR_SCHEMA`, and rise by query row, then library row. No bit of a
+    pair's numbers depends on how the blocks are cut.
     """
     if max_iqr is not None and not max_iqr >= 0:
         raise InputError(f"The largest IQR must be 0 or more, not {max_iqr}.")
@@ -148,8 +162,8 @@ def pair_quantiles(
     first, second = first[wanted], second[wanted]
     found = np.empty((2, 1, len(first)), np.float32)
     network = quartile_network(len(query) ** 2)
-    for start in range(0, len(first), PANEL):
-        span = slice(start, start + PANEL)
+    for start in range(0, len(first), LANES):
+        span = slice(start, start + LANES)
         cosines = _unit(query[:, first[span]]) @ _unit(library[:, second[span]]).mT
         lanes = np.ascontiguousarray(cosines.reshape(len(cosines), -1).T)
         median, iqr = np.empty((2, 1, len(cosines)), np.float32)
@@ -162,53 +176,35 @@ def pair_quantiles(
 def _strips(
     query: EnsembleBlock, library: EnsembleBlock, same_set: bool
 ) -> Iterator[tuple[slice, Singles, Singles]]:
-    """A few query rows at a time against the library block; the median of no pair is NaN.
-
-    BLAS rounds an entry by its place in a product. So every product has one shape, and a
-    spectrum's place in it follows from its row in the whole set.
-    """
+    """A few query rows at a time against the library block; the median of no pair is NaN."""
     _check_alike(query, library)
-    if not (len(query) and len(library)):
-        return
     members, _, dimensions = query.embeddings.shape
-    height = PANEL if members <= 16 else PANEL // 8
     network = quartile_network(members**2)
-    panels = [
-        (first, panel.transpose(2, 1, 0).reshape(dimensions, -1))
-        for first, panel in _aligned(library, PANEL)
-    ]
-    columns = slice(library.start % PANEL, library.start % PANEL + len(library))
-    library_rows = library.start + np.arange(len(library))
+    panels = np.zeros((ceil(len(library) / LANES), members, dimensions, LANES), np.float32)
+    for index, panel in enumerate(panels):
+        vectors = _unit(library.embeddings[:, index * LANES : (index + 1) * LANES])
+        panel[..., : len(vectors)] = vectors.transpose(1, 2, 0)
     query_usable, library_usable = query.usable, library.usable
-    product = np.empty((height * members, members * PANEL), np.float32)
-    cosines = product.reshape(height, members**2, PANEL)
-    for top, strip in _aligned(query, height):
-        if same_set and top >= library_rows[-1]:
+    for top in range(0, len(query), _STRIP):
+        # The first library place that the strip's first query is paired with.
+        first = query.start + top + 1 - library.start if same_set else 0
+        if max(first, 0) >= len(library):
             return
-        found = np.zeros((2, len(panels), height, PANEL), np.float32)
-        for index, (first, panel) in enumerate(panels):
-            if not same_set or top < first + PANEL - 1:
-                np.matmul(strip.reshape(-1, dimensions), panel, out=product)
-                select_quartiles(cosines, network, found[0, index], found[1, index])
-        query_rows = np.arange(max(top, query.start), min(top + height, query.start + len(query)))
-        rows = slice(query_rows[0] - query.start, query_rows[-1] + 1 - query.start)
-        flat = found.swapaxes(1, 2).reshape(2, height, -1)
-        median, iqr = np.ascontiguousarray(flat[:, query_rows - top, columns])
+        vectors = _unit(query.embeddings[:, top : top + _STRIP])
+        count = len(vectors)
+        strip = np.pad(vectors, ((0, -count % ROWS), (0, 0), (0, 0)))
+        found = np.zeros((2, len(panels), len(strip), LANES), np.float32)
+        strip_quartiles(strip, panels, network, max(first, 0) // LANES, found[0], found[1])
+        flat = found.swapaxes(1, 2).reshape(2, len(strip), -1)
+        median, iqr = np.ascontiguousarray(flat[:, :count, : len(library)])
+        rows = slice(top, top + count)
         wanted = query_usable[rows, None] & library_usable
         if same_set:
-            wanted &= query_rows[:, None] < library_rows
+            wanted &= np.arange(len(library)) >= first + np.arange(count)[:, None]
+        if query.identities is not None and library.identities is not None:
+            wanted &= query.identities[rows, None] != library.identities
         median[~wanted] = np.nan
         yield rows, median, iqr
-
-
-def _aligned(block: EnsembleBlock, size: int) -> Iterator[tuple[int, Singles]]:
-    """Unit vectors of `size` rows from each multiple of `size`; zero outside the block."""
-    members, count, dimensions = block.embeddings.shape
-    for first in range(-(block.start % size), count, size):
-        vectors = _unit(block.embeddings[:, max(first, 0) : first + size])
-        padded = np.zeros((size, members, dimensions), np.float32)
-        padded[max(-first, 0) :][: len(vectors)] = vectors
-        yield block.start + first, padded
 
 
 def _unit(embeddings: Array) -> Singles:

@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing import assert_frame_equal
-from threadpoolctl import threadpool_limits
 
-from spectile import InputError
+from spectile import InputError, Spectra
 from spectile.evaluation.uncertainty import (
     PAIR_SCHEMA,
     EnsembleBlock,
     ErrorSums,
+    identities_of,
     pair_quantiles,
     reduce_tile,
 )
@@ -62,6 +62,18 @@ def test_a_set_gives_each_pair_once_and_no_spectrum_itself():
     assert_allclose(pairs["median"], expected[upper], atol=1e-6)
 
 
+def test_a_query_that_is_also_in_the_library_is_not_paired_with_itself():
+    library = Spectra.from_peaks([[(50, 1)], [(60, 1)], [(60, 1)]])
+    # The second query is another spectrum with the id of the library's first.
+    queries = Spectra.concatenate([library[2], Spectra.from_peaks([[(70, 1)]])])
+    blocks = (
+        replace(random_block(len(side)), identities=identities_of(side))
+        for side in (queries, library)
+    )
+    pairs = reduce_tile(*blocks, same_set=False, max_iqr=2)[1]
+    assert pairs[:, :2].rows() == [(0, 0), (0, 1), (1, 0), (1, 1), (1, 2)]
+
+
 cuts = st.lists(st.integers(0, 150), max_size=3)
 
 
@@ -69,18 +81,26 @@ cuts = st.lists(st.integers(0, 150), max_size=3)
 @given(cuts, cuts, st.booleans(), st.sampled_from([(3, 7), (10, 64), (17, 33)]))
 def test_cutting_blocks_changes_no_bit(query_cuts, library_cuts, same_set, shape):
     block = random_block(150, *shape)
-    with threadpool_limits(1):
-        whole, pairs = reduce_tile(block, block, same_set=same_set, max_iqr=0.1)
-        tiles = [
-            reduce_tile(query, library, same_set=same_set, max_iqr=0.1)
-            for library in cut(block, library_cuts)
-            for query in reversed(cut(block, query_cuts))
-        ]
+    whole, pairs = reduce_tile(block, block, same_set=same_set, max_iqr=0.1)
+    tiles = [
+        reduce_tile(query, library, same_set=same_set, max_iqr=0.1)
+        for library in cut(block, library_cuts)
+        for query in reversed(cut(block, query_cuts))
+    ]
     merged = sum((sums for sums, _ in tiles), ErrorSums())
     for ours, expected in zip(astuple(merged), astuple(whole), strict=True):
         assert_array_equal(ours, expected)
     joined = pl.concat([table for _, table in tiles]).sort("query_row", "library_row")
     assert_frame_equal(joined, pairs, check_exact=True)
+
+
+def test_a_pairs_numbers_do_not_depend_on_its_place_or_side():
+    block = random_block(100, 10, 64)
+    backwards = EnsembleBlock(block.embeddings[:, ::-1])
+    pairs = reduce_tile(block, backwards, same_set=False, max_iqr=2)[1]
+    for name in ("median", "iqr"):
+        matrix = pairs[name].to_numpy().reshape(100, 100)[:, ::-1]
+        assert_array_equal(matrix, matrix.T)
 
 
 def test_flagged_spectra_take_no_part_and_those_without_a_structure_do():
