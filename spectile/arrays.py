@@ -16,6 +16,13 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 
+def read_only(values: Array) -> Array:
+    """A read-only view. numba would compile a kernel anew for each mix with writable arrays."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
 def offsets_of(sizes: ArrayLike) -> Ints:
     """Offsets of rows with these numbers of values."""
     return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))

@@ -17,6 +17,7 @@ from spectile.similarities.peaks import (
     keep_highest,
     scale_base_peak,
     sum_into_bins,
+    unit_weights,
     weigh,
 )
 from spectile.spectra import Spectra
@@ -59,8 +60,7 @@ class GreedySimilarity(IndexedSimilarity):
         if self.shifted and np.isnan(spectra.precursor_mz).any():
             spectra = spectra.keep_peaks(each_peak(spectra.precursor_mz, spectra) > 0)
         spectra = self.weighed(spectra)
-        unit = np.empty(len(spectra.mz))
-        greedy.scale_to_unit(spectra.intensity, spectra.offsets, unit)
+        unit = unit_weights(spectra.intensity, spectra.offsets)
         return replace(spectra, intensity=unit).keep_peaks(unit > 0)
 
     def prepare_library(self, spectra: Spectra) -> IndexedLibrary:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spectile.arrays import Floats, Ints, Singles
+from spectile.arrays import Floats, Ints, Singles, read_only
 from spectile.kernels import postings, search
 from spectile.neighbours import Neighbours
 from spectile.similarities.similarity import Similarity
@@ -52,7 +52,7 @@ class PeakIndex:
         bits = int(np.log2(np.clip(min(1000 / cell_width, 4 * size / len(caps)), 1024, 2**20)))
         cells = np.empty((axes, size), np.uint32)
         for axis, keys in enumerate(peaks.keys):
-            postings.find_cells(_frozen(keys), cell_width, bits, axis << bits, cells[axis])
+            postings.find_cells(read_only(keys), cell_width, bits, axis << bits, cells[axis])
         weights, tiers = peaks.single_weights(), np.zeros(size, np.uint8)
         starts = np.zeros(((axes << bits) + 1, len(caps)), np.uint32)
         dense_from = max(slots // (4 if tiered else 10), 16)
@@ -64,16 +64,16 @@ class PeakIndex:
             np.zeros((len(weights), starts[-1, -1], slots), np.float32),
             caps,
         )
-        postings.post(cells, weights, tiers, _frozen(peaks.offsets), index)
+        postings.post(cells, weights, tiers, read_only(peaks.offsets), index)
         return cls(index, cell_width, bits, slots)
 
     def probes(self, peaks: Postable, reach: Floats) -> search.Probes:
         windows = np.empty((len(peaks.keys), len(reach), 2), np.uint32)
         for axis, keys in enumerate(peaks.keys):
             postings.find_windows(
-                _frozen(keys), reach, self.cell_width, self.bits, axis << self.bits, windows[axis]
+                read_only(keys), reach, self.cell_width, self.bits, axis << self.bits, windows[axis]
             )
-        return search.Probes(_frozen(peaks.offsets), peaks.single_weights(), windows)
+        return search.Probes(read_only(peaks.offsets), peaks.single_weights(), windows)
 
     def workspace(self, probes: search.Probes, k: int) -> search.Workspace:
         groups = max(self.slots // SLOTS_IN_A_GROUP, min(self.slots, 256 + 8 * k)) // 16 * 16 + 16
@@ -87,13 +87,6 @@ class PeakIndex:
             work=np.empty((longest, len(self.postings.caps) - 1), np.float32),
             depths=np.empty(longest, np.uint8),
         )
-
-
-def _frozen(values: Any) -> Any:
-    """A read-only view: numba would compile a kernel anew for each mix with writable arrays."""
-    view = values.view()
-    view.flags.writeable = False
-    return view
 
 
 @dataclass
@@ -144,5 +137,5 @@ class IndexedSimilarity(Similarity):
     ) -> tuple[Floats, Ints]:
         scores, matches = np.empty(len(query_rows)), np.empty(len(query_rows), np.int64)
         scorer = self.scorer(queries, library.peaks)
-        search.score_pairs(scorer, _frozen(query_rows), _frozen(library_rows), scores, matches)
+        search.score_pairs(scorer, read_only(query_rows), read_only(library_rows), scores, matches)
         return scores, matches

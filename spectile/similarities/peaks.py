@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from spectile.arrays import Floats, gather, reduce_rows, row_of_each
+from spectile.arrays import Floats, Ints, gather, read_only, reduce_rows, row_of_each
 from spectile.errors import InputError
+from spectile.kernels.greedy import scale_to_unit
 from spectile.spectra import Spectra
 
 
@@ -31,6 +32,13 @@ def scale_base_peak(spectra: Spectra, height: float) -> Spectra:
     highest = reduce_rows(np.maximum, spectra.intensity, spectra.offsets)
     highest[highest == 0] = 1
     return replace(spectra, intensity=spectra.intensity / each_peak(highest, spectra) * height)
+
+
+def unit_weights(weights: Floats, offsets: Ints) -> Floats:
+    """Each row of a ragged array scaled to norm 1. Zeros stay zeros."""
+    unit = np.empty(len(weights))
+    scale_to_unit(read_only(weights), read_only(offsets), unit)
+    return unit
 
 
 def weigh(spectra: Spectra, mz_power: float, intensity_power: float) -> Spectra:

@@ -1,0 +1,89 @@
+"""Fingerprints predicted from neighbours, and how good they are (the paper's notes S1 and S5)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from spectile.arrays import Array, Floats, Ints, offsets_of, reduce_rows, row_of_each
+from spectile.chemistry.tanimoto import tanimoto_matrix
+from spectile.kernels.consensus import HALF
+from spectile.neighbours import Neighbours
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class SetBits(NamedTuple):
+    """Fingerprints as a ragged array of the bits that are set."""
+
+    bits: Array  # uint16
+    offsets: Ints
+    width: int
+
+    @classmethod
+    def of(cls, packed: Array) -> SetBits:
+        as_bytes = np.ascontiguousarray(packed).view(np.uint8)
+        rows, places = np.nonzero(as_bytes)
+        which, bit = np.nonzero(np.unpackbits(as_bytes[rows, places, None], 1, bitorder="little"))
+        offsets = offsets_of(np.bincount(rows[which], minlength=len(packed)))
+        return cls((8 * places[which] + bit).astype(np.uint16), offsets, 64 * packed.shape[1])
+
+    def matrix(self) -> csr_array:
+        from scipy.sparse import csr_array
+
+        shape = len(self.offsets) - 1, self.width
+        return csr_array((np.ones(len(self.bits)), self.bits.astype(np.int32), self.offsets), shape)
+
+
+class Scored(NamedTuple):
+    """Predictions against the truth, one entry a query."""
+
+    jaccard: Floats
+    cosine: Floats
+    predicted: SetBits  # the prediction, binarised at 0.5
+
+
+def softmax_weights(neighbours: Neighbours, temperature: float) -> Floats:
+    """Weights that sum to 1 for each query, which needs a neighbour; 0 for unfilled places."""
+    weights = np.exp((neighbours.scores - neighbours.scores[:, :1]) / temperature)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def consensus(structures: Ints, weights: Floats, fingerprints: csr_array) -> csr_array:
+    """The weighted mean of `fingerprints[structures[q]]` for each query q."""
+    from scipy.sparse import csr_array
+
+    offsets = np.arange(len(weights) + 1) * weights.shape[1]
+    shape = len(weights), fingerprints.shape[0]
+    mix = csr_array((weights.flatten(), structures.flatten(), offsets), shape)
+    mix.sum_duplicates()
+    return mix @ fingerprints
+
+
+def score_predictions(raw: csr_array, truth: csr_array) -> Scored:
+    """Jaccard of the binarised prediction and cosine of the raw one; 0 where undefined."""
+    offsets, chosen = raw.indptr.astype(np.int64), raw.data >= HALF
+    hits = raw.multiply(truth).tocsr()
+    hit_offsets, true_bits = hits.indptr.astype(np.int64), np.diff(truth.indptr)
+    shared = reduce_rows(np.add, (hits.data >= HALF).astype(float), hit_offsets)
+    sizes = reduce_rows(np.add, chosen.astype(np.int64), offsets)
+    norms = np.sqrt(reduce_rows(np.add, raw.data**2, offsets) * true_bits)
+    dots = reduce_rows(np.add, hits.data, hit_offsets)
+    predicted = offsets_of(sizes)
+    cells = np.sort(row_of_each(predicted) * raw.shape[1] + raw.indices[chosen])
+    return Scored(
+        shared / np.maximum(sizes + true_bits - shared, 1),
+        np.divide(dots, norms, out=np.zeros(len(dots)), where=norms > 0),
+        SetBits((cells % raw.shape[1]).astype(np.uint16), predicted, raw.shape[1]),
+    )
+
+
+def best_tanimoto(packed: Array, test: Ints, train: Ints) -> Floats:
+    """The fingerprint oracle: each test structure's highest Tanimoto to any training structure."""
+    wanted, places = np.unique(test, return_inverse=True)
+    library = packed[np.unique(train)]
+    parts = np.array_split(wanted, -(-len(wanted) * len(library) // 2**21))
+    best = [tanimoto_matrix(packed[part], library).max(axis=1) for part in parts]
+    return np.concatenate(best)[places]

@@ -1,0 +1,140 @@
+"""Rank a library by token cosine + alpha x formula similarity, for many (w, alpha) at once.
+
+The library's slots are grouped by formula. The second term is the same within a group, so the
+group's best cosine tells whether any member can enter a ranking.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spectile.arrays import Array, Floats, Ints
+from spectile.kernels.compiler import kernel, subroutine
+from spectile.kernels.top_k import clear, heap_to_ranking, offer
+
+
+class TokenIndex(NamedTuple):
+    starts: Ints  # (tokens + 1,) where each token's postings start
+    slots: Array  # (postings,) uint32
+    weights: Floats  # (postings,)
+    groups: Ints  # (formulas + 1,) where each formula's slots start
+    row_of: Ints  # (slots,)
+    slot_of: Ints  # (rows,)
+    group_of: Ints  # (slots,)
+
+
+@subroutine
+def _dot(index: TokenIndex, tokens: Ints, weights: Floats, cosines: Floats) -> None:
+    for slot in range(len(cosines)):
+        cosines[slot] = 0
+    for place in range(len(tokens)):
+        run = slice(index.starts[tokens[place]], index.starts[tokens[place] + 1])
+        slots, theirs, ours = index.slots[run], index.weights[run], weights[place]
+        for posting in range(len(slots)):
+            cosines[slots[posting]] += ours * theirs[posting]
+
+
+@subroutine
+def _group_maxima(cosines: Floats, groups: Ints, maxima: Floats) -> None:
+    bits, largest = cosines.view(np.int64), maxima.view(np.int64)  # integer maxima vectorise
+    for group in range(len(maxima)):
+        members, best = bits[groups[group] : groups[group + 1]], 0
+        for member in range(len(members)):
+            best = max(best, members[member])
+        largest[group] = best
+
+
+@subroutine
+def _bray_curtis(
+    counts: Floats, library_counts: Floats, heteroatom_weights: Floats, sums: Floats, out: Floats
+) -> None:
+    """`out[i]`: the similarity to each library formula under the i-th weight. `sums` is scratch."""
+    for place in range(sums.size):
+        sums.flat[place] = 0
+    for element in range(len(counts)):
+        ours, theirs = counts[element], library_counts[element]
+        apart, together = sums[2 * (element >= 2)], sums[2 * (element >= 2) + 1]
+        for group in range(len(theirs)):
+            apart[group] += abs(ours - theirs[group])
+            together[group] += ours + theirs[group]
+    for place in range(len(heteroatom_weights)):
+        w, similarity = heteroatom_weights[place], out[place]
+        for group in range(len(similarity)):
+            distance = sums[0, group] + w * sums[2, group]
+            similarity[group] = 1 - distance / (sums[1, group] + w * sums[3, group])
+
+
+@subroutine
+def _rank(
+    index: TokenIndex,
+    cosines: Floats,
+    maxima: Floats,
+    alpha: float,
+    similarity: Floats,
+    seeds: Ints,
+    seeded: Array,
+    rows: Ints,
+    scores: Floats,
+) -> None:
+    """One ranking. `seeds`, the rows of a similar one, set a high score to beat at once."""
+    clear(rows, scores)
+    for row in seeds:
+        slot = index.slot_of[row]
+        seeded[slot] = True
+        offer(rows, scores, row, cosines[slot] + alpha * similarity[index.group_of[slot]])
+    to_beat = scores[0]
+    for group in range(len(maxima)):
+        bonus = alpha * similarity[group]
+        if maxima[group] + bonus >= to_beat:
+            for slot in range(np.uint64(index.groups[group]), np.uint64(index.groups[group + 1])):
+                if cosines[slot] + bonus >= to_beat and not seeded[slot]:
+                    offer(rows, scores, index.row_of[slot], cosines[slot] + bonus)
+                    to_beat = scores[0]
+    for row in seeds:
+        seeded[index.slot_of[row]] = False
+    heap_to_ranking(rows, scores)
+
+
+@kernel
+def rank(
+    index: TokenIndex,
+    library_counts: Floats,
+    tokens: Ints,
+    weights: Floats,
+    offsets: Ints,
+    counts: Floats,
+    heteroatom_weights: Floats,
+    weight_of: Ints,
+    alphas: Floats,
+    k: int,
+) -> tuple[Ints, Floats]:
+    """Rows and scores, (queries, rules, k), where k is at most the library's size.
+
+    Rule r has `alphas[r]` and w = `heteroatom_weights[weight_of[r]]`. `library_counts` is
+    (elements, groups) and `counts` (queries, elements), carbon and hydrogen first. It is fastest
+    when the queries of one formula lie together.
+    """
+    groups = len(index.groups) - 1
+    rows = np.empty((len(counts), len(alphas), k), np.int64)
+    scores = np.empty((len(counts), len(alphas), k))
+    cosines, seeded = np.empty(len(index.row_of)), np.zeros(len(index.row_of), np.bool_)
+    maxima, sums = np.empty(groups), np.empty((4, groups))
+    similarities = np.empty((len(heteroatom_weights), groups))
+    seeds = rows[0, 0, :0]
+    for query in range(len(counts)):
+        changed = query == 0
+        for element in range(counts.shape[1]):
+            changed |= counts[query, element] != counts[query - 1, element]
+        if changed:
+            _bray_curtis(counts[query], library_counts, heteroatom_weights, sums, similarities)
+        own = slice(offsets[query], offsets[query + 1])
+        _dot(index, tokens[own], weights[own], cosines)
+        _group_maxima(cosines, index.groups, maxima)
+        for rule in range(len(alphas)):
+            found, similarity = rows[query, rule], similarities[weight_of[rule]]
+            _rank(
+                index, cosines, maxima, alphas[rule], similarity, seeds, seeded, found,
+                scores[query, rule],
+            )  # fmt: skip
+            seeds = found
+    return rows, scores
