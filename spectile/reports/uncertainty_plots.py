@@ -28,7 +28,9 @@ def plot_threshold(sums: ErrorSums, target_rmse: float | None = None) -> Figure:
     rate.set(xlabel="IQR threshold", ylabel="Retrieval rate (pairs retained)", ylim=(0, 1.02))
     rate.yaxis.set_major_formatter(PercentFormatter(1))
     # The last row is the one most uncertain pair, far beyond the rest.
-    widest = max(thresholds[-2] * 1.2, summary.target.iqr_threshold if summary.target else 0)
+    widest, target = thresholds[-2] * 1.2, summary.target
+    if target and target.retained < 1:
+        widest = max(widest, target.iqr_threshold)
     rate.set_xlim(0, min(widest, thresholds[-1]) * 1.02 or 1)
     panels[0].set_title(f"Filtering {summary.pairs:,} pairs by their uncertainty")
     if not labelled:
@@ -43,7 +45,7 @@ def plot_threshold(sums: ErrorSums, target_rmse: float | None = None) -> Figure:
         errors.axhline(constant or 0, color=colour, linestyle=":", label=label)
     if target_rmse is not None:
         label = f"Target {target_rmse:g}: not met"
-        if target := summary.target:
+        if target:
             label = f"Target {target_rmse:g}: {target.retained:.1%} retained"
             errors.plot(target.iqr_threshold, target.rmse or 0, "o", color=BLACK)
             rate.plot(target.iqr_threshold, target.retained, "o", color=BLACK)
