@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from spectile.arrays import Array, Mask
 from spectile.kernels.bits import fill_tanimoto
+from spectile.spectra import Spectra
 
 Bits = NDArray[np.uint64]
 
@@ -38,6 +39,14 @@ def path_fingerprints(structures: Iterable[str | None]) -> tuple[Bits, Mask]:
                 packed[row] = np.packbits(bits, bitorder="little")
     words = packed.view(np.uint64)[rows]
     return words, np.asarray(words.any(axis=1))
+
+
+def structure_fingerprints(spectra: Spectra) -> tuple[Bits, Mask]:
+    """Each spectrum's path fingerprint, from its InChI or else its SMILES, and which have one."""
+    bits, usable = path_fingerprints(spectra.column("inchi"))
+    rest = np.flatnonzero(~usable)
+    bits[rest], usable[rest] = path_fingerprints(spectra.column("smiles").gather(rest))
+    return bits, usable
 
 
 def tanimoto_matrix(left: Bits, right: Bits, dtype: DTypeLike = np.float64) -> Array:

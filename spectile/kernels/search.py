@@ -104,9 +104,7 @@ def _verify(
 
 
 @subroutine
-def _plan(
-    index: Postings, factors: Singles, space: Workspace, price: float
-) -> tuple[Slack, float]:
+def _plan(index: Postings, factors: Singles, space: Workspace, price: float) -> tuple[Slack, float]:
     """Choose each peak's depth so that work + price x slack is least; gives slack and work."""
     tiers = len(index.caps) - 1
     capped, skipped, total = 0.0, 0.0, 0.0

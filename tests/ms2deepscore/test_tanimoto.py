@@ -1,10 +1,12 @@
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rdkit import Chem, DataStructs
 
-from spectile.chemistry.tanimoto import path_fingerprints, tanimoto_matrix
+from spectile import Spectra
+from spectile.chemistry.tanimoto import path_fingerprints, structure_fingerprints, tanimoto_matrix
 
 SMILES = ["CC1Cc2cccc(O)c2C(=O)O1", "Cn1cnc2c1c(=O)n(C)c(=O)n2C", "CCO", "CC(=O)Oc1ccccc1C(=O)O"]
 
@@ -44,3 +46,11 @@ def test_any_number_of_words(words, rows, columns):
 def test_different_lengths_are_refused():
     with pytest.raises(ValueError, match="differ in length"):
         tanimoto_matrix(np.zeros((1, 2), np.uint64), np.zeros((1, 3), np.uint64))
+
+
+def test_a_spectrum_is_labelled_by_its_inchi_or_else_its_smiles():
+    ethanol = "InChI=1S/C2H6O/c1-2-3/h3H,2H2,1H3"
+    metadata = pl.DataFrame({"inchi": [ethanol, "?", None], "smiles": [SMILES[0], SMILES[1], None]})
+    bits, usable = structure_fingerprints(Spectra.from_peaks([[]] * 3, metadata=metadata))
+    assert usable.tolist() == [True, True, False]
+    np.testing.assert_array_equal(bits, path_fingerprints(["CCO", SMILES[1], None])[0])
