@@ -9,14 +9,17 @@ from typing import Any
 
 import polars as pl
 
+from spectile.arrays import Floats
 from spectile.chemistry.adducts import parse_adduct, signed_charge
 from spectile.errors import InputError
 
 MAX_FIELDS = 2000
+# A declared number of peaks is checked, not kept.
+COUNT_KEYS = frozenset(["numpeaks", "numberofpeaks"])
 
 # Each field's other names, best first, without case, blanks or punctuation.
 ALIASES = {
-    "id": "accession spectrumid identifier db# massbankaccession mgfid spec",
+    "id": "accession spectrumid identifier db# massbankaccession  mgfid",
     "name": "compoundname compound chname metabolitename moleculename",
     "precursor_mz": "pepmass precursorionmz selectedionmz precursormass precursor precmz parent",
     "charge": "precursorcharge chargestate",
@@ -54,7 +57,8 @@ _IONIZATION = r"(?i)\b(EI|CI|ESI|APCI|APPI|MALDI|FAB|FD|FI|DART)\b"
 class Harmonised:
     """Metadata in the vocabulary, with how many rows each note applies to."""
 
-    table: pl.DataFrame
+    metadata: pl.DataFrame
+    precursor_mz: Floats
     notes: Counter[str]
 
 
@@ -65,7 +69,12 @@ def squash(key: str) -> str:
 
 
 _KEYS = {field: [squash(k) for k in (field, *names.split())] for field, names in ALIASES.items()}
-KNOWN_KEYS = frozenset(key for keys in _KEYS.values() for key in keys)
+_FIELDS = {key: field for field, keys in _KEYS.items() for key in keys}
+
+
+def field_of(key: str) -> str | None:
+    """The field of the vocabulary that `key` names, if any."""
+    return _FIELDS.get(squash(key))
 
 
 def is_alias(key: str, field: str) -> bool:
@@ -104,7 +113,7 @@ def harmonise(fields: pl.DataFrame, positions: pl.Series) -> Harmonised:
     for field, aliases in _KEYS.items():
         for name in [name for alias in aliases for name in rest if keys[name] == alias]:
             values, understood = _parse(field, rest[name])
-            known[field] = known[field].fill_null(values) if field in known else values
+            _merge(known, field, values)
             said = understood & (values.is_null() | (values == known[field]))
             rest[name] = rest[name].set(said.fill_null(False), None)
     notes: Counter[str] = Counter()
@@ -114,9 +123,13 @@ def harmonise(fields: pl.DataFrame, positions: pl.Series) -> Harmonised:
         elif is_alias(name, "precursor_mz") and "precursor_mz" in known:
             unread = left.is_not_null() & known["precursor_mz"].is_null()
             notes["have a precursor m/z that is not a number"] += int(unread.sum())
-    others = {_kept(name): values for name, values in rest.items()}
+    precursors = known.pop("precursor_mz", pl.Series([None] * len(positions), dtype=pl.Float64))
+    others: dict[str, pl.Series] = {}
+    for name, left in rest.items():
+        if keys[name] not in COUNT_KEYS:
+            _merge(others, _kept(name), left)
     table = _complete(pl.DataFrame({"#": positions, **known, **others}), notes)
-    return Harmonised(in_order(table), +notes)
+    return Harmonised(in_order(table), precursors.to_numpy(), +notes)
 
 
 def in_order(table: pl.DataFrame) -> pl.DataFrame:
@@ -127,7 +140,12 @@ def in_order(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _kept(name: str) -> str:
-    return f"{name}_text" if name in ALIASES else name
+    """The column for leftover text, which must not pass for the field if it is written out."""
+    return f"{name}_text" if field_of(name) and name not in ("retentiontime", "rt") else name
+
+
+def _merge(columns: dict[str, pl.Series], name: str, values: pl.Series) -> None:
+    columns[name] = columns[name].fill_null(values) if name in columns else values
 
 
 def _tidy_columns(fields: pl.DataFrame) -> dict[str, pl.Series]:
@@ -139,7 +157,11 @@ def _tidy_columns(fields: pl.DataFrame) -> dict[str, pl.Series]:
             name = "retentiontime"
         values = column.cast(pl.String).str.strip_chars()
         values = values.set(values.is_in(_BLANK).fill_null(False), None).alias(name)
-        columns[name] = columns[name].fill_null(values) if name in columns else values
+        _merge(columns, name, values)
+    if "pepmass" in columns:  # an intensity and a charge may follow the m/z
+        _, height, charge = columns["pepmass"].str.split_exact(" ", 2).struct.unnest()
+        columns.setdefault("precursor_intensity", height.set((height == "").fill_null(False), None))
+        columns.setdefault("precursor_charge", charge.str.extract("^([0-9]+[+-])$"))
     return columns
 
 
@@ -147,7 +169,7 @@ def _parse(field: str, text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """A column's values, and where they say all that the text does."""
     absent = text.is_in([] if field in ("id", "name") else _NO_VALUE)
     if field in ("precursor_mz", "retention_index"):
-        values = _decimal(text.str.extract(rf"^[(\[]?\s*({_NUMBER})(?:$|[\s,;/)\]])"))
+        values = _first_number(text)
         absent |= (values == 0).fill_null(False) | text.str.starts_with("-")
         values = values.set((values == 0).fill_null(False), None)
     elif field == "retention_time":
@@ -177,6 +199,15 @@ def _parse(field: str, text: pl.Series) -> tuple[pl.Series, pl.Series]:
             if squash(text.name) == "inchiaux":
                 values = values.str.extract(r"^([A-Z]{14}-[A-Z]{10}-[A-Z])$")
     return values, absent | values.is_not_null()
+
+
+def _first_number(text: pl.Series) -> pl.Series:
+    """The number in `195.0877`, `195,0877 5400`, `(195.0877, None)` or `1,195.0877`."""
+    values = text.cast(pl.Float64, strict=False)
+    if values.null_count() > text.null_count():
+        text = text.str.replace(r"^([0-9]),([0-9]{3}\.[0-9]+)$", "$1$2")
+        values = _decimal(text.str.extract(rf"^[(\[]?\s*({_NUMBER})(?:$|[\s,;/)\]])"))
+    return values.set(~values.is_finite().fill_null(True), None)
 
 
 def _decimal(text: pl.Series) -> pl.Series:
@@ -246,8 +277,10 @@ def _complete(table: pl.DataFrame, notes: Counter[str]) -> pl.DataFrame:
     source = source.str.replace(r"(?i)^electrospray.*", "ESI").str.extract(_IONIZATION)
     ids = [column("id"), column("feature_id"), column("title")]
     ids += [scan(name) for name in ("scans", "scan", "scan_number", "scannumber")]
+    name = pl.coalesce(*ids, pl.col("#").cast(pl.String))
     return table.with_columns(
-        id=pl.coalesce(*ids, pl.col("#").cast(pl.String)),
+        id=name,
+        title=pl.when(column("title") != name).then(column("title")),
         charge=charge.abs() * sign,
         polarity=pl.when(sign > 0).then(pl.lit("positive")).when(sign < 0).then(pl.lit("negative")),
         ionization=source.str.to_uppercase().fill_null(column("ionization")),

@@ -83,11 +83,15 @@ class Spectra:
     @classmethod
     def from_matchms(cls, spectra: Iterable[matchms.Spectrum]) -> Spectra:
         """Pack matchms spectra, with their metadata."""
-        spectra = list(spectra)
-        return cls.from_peaks(
-            [spectrum.peaks.to_numpy for spectrum in spectra],
-            [spectrum.get("precursor_mz") or np.nan for spectrum in spectra],
-        )
+        from spectile.formats.matchms_objects import from_matchms
+
+        return from_matchms(spectra)
+
+    def to_matchms(self) -> list[matchms.Spectrum]:
+        """The same spectra as matchms objects, with their metadata."""
+        from spectile.formats.matchms_objects import to_matchms
+
+        return to_matchms(self)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Spectra]) -> Spectra:

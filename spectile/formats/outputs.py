@@ -1,36 +1,30 @@
 """Writing files safely: whole or not at all, never over an input, never as a formula."""
 
 import os
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
 
 from spectile.errors import InputError
+from spectile.replacing import replacing
+
+__all__ = [
+    "SEPARATORS",
+    "AnyPath",
+    "as_paths",
+    "defuse",
+    "refuse_overwrite",
+    "replacing",
+    "restore_text",
+    "write_table",
+]
 
 AnyPath = str | os.PathLike[str]
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 # Apostrophes already there are included, so that `restore_text` undoes exactly one.
 _FORMULA = r"'*\s*[=+@-]"
-
-
-@contextmanager
-def replacing(path: AnyPath) -> Iterator[Path]:
-    """A temporary path with the same name, moved to `path` if the block succeeds."""
-    target = Path(path).resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".spectile-", dir=target.parent) as folder:
-        draft = Path(folder, target.name)
-        yield draft
-        if target.exists() and target.is_dir() == draft.is_dir():
-            shutil.copymode(target, draft)
-            if target.is_dir():
-                target.rename(Path(folder, f"{target.name}.old"))
-        draft.replace(target)
 
 
 def refuse_overwrite(
@@ -40,9 +34,17 @@ def refuse_overwrite(
     sources = [source for source in as_paths(inputs) if source.exists()]
     for output in as_paths(outputs):
         for source in sources:
-            inside = source.suffix == ".zarr" and output.resolve().is_relative_to(source.resolve())
+            dataset = source.suffix == ".zarr" or (
+                output.is_file() and _is_nplib1_part(output, source)
+            )
+            inside = dataset and output.resolve().is_relative_to(source.resolve())
             if inside or (output.exists() and output.samefile(source)):
                 raise InputError(f"{output} would overwrite the input {source}. Name another file.")
+
+
+def _is_nplib1_part(file: Path, folder: Path) -> bool:
+    inner = (folder / "spec_files").resolve(), (folder / "splits").resolve()
+    return file.name == "labels.tsv" or file.resolve().parent in inner
 
 
 def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:

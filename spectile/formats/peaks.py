@@ -9,13 +9,15 @@ STARTS_WITH_PEAK = rf"^{_GAP}*{_NUMBER}(?:{_GAP}|$)"
 _TEXT, _VALUES = pl.col("text"), pl.col("values")
 
 
-def plain_pairs(text: pl.Expr) -> list[pl.Expr]:
-    """`mz` and `intensity` of lines that are just two numbers and a blank; otherwise null."""
-    halves = text.str.splitn(" ", 2).struct
-    return [
-        halves.field(f"field_{index}").cast(pl.Float64, strict=False).alias(name)
-        for index, name in enumerate(("mz", "intensity"))
-    ]
+def plain_pairs(lines: pl.Series) -> pl.DataFrame:
+    """`mz` and `intensity` of lines that are two numbers and at most a quoted annotation.
+
+    This is the fast path for nearly all lines. The others are null, and go to `parse_peaks`.
+    """
+    mz, intensity, rest = lines.str.splitn(" ", 3).struct.unnest()
+    mz = mz.cast(pl.Float64, strict=False)
+    mz = mz.set(~rest.str.contains(r'^"[^"]*"$').fill_null(True), None)
+    return pl.DataFrame({"mz": mz, "intensity": intensity.cast(pl.Float64, strict=False)})
 
 
 def parse_peaks(lines: pl.DataFrame) -> pl.DataFrame:

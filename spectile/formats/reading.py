@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,7 @@ from spectile.formats.records import CUT_OFF, MAX_PEAKS, TOO_MANY_PEAKS, Records
 from spectile.metadata import check_field_count, harmonise, in_order
 from spectile.spectra import Spectra
 
-__all__ = ["Reading", "input_files", "read", "read_files"]
+__all__ = ["Reading", "describe_skipped", "input_files", "read", "read_files"]
 
 # The module that reads each format, imported when it is needed.
 _MODULES = {
@@ -84,14 +85,14 @@ def read_files(paths: AnyPath | Iterable[AnyPath]) -> Reading:
     for kind, group in groupby(inputs, key=lambda item: item[1]):
         files = [path for path, _ in group]
         module = import_module(f"spectile.formats.{_MODULES[kind]}") if kind in _MODULES else None
-        if hasattr(module, "read_many"):  # small files are parsed together, which is much faster
+        if module and hasattr(module, "read_many"):  # small files are much faster together
             pile.take(files, module.read_many(files))
             continue
         for path in files:
             if kind == "zarr":
                 pile.take_library(path)
             else:
-                pile.take([path], module.read(path) if module else _refusal(path))
+                pile.take([path], _records(path, module))
     skipped = pl.concat([pl.DataFrame(schema=_SKIPPED), *pile.skipped])
     if not pile.parts:
         where = inputs[0][0] if len(inputs) == 1 else f"Each of the {len(inputs):,} files"
@@ -111,16 +112,22 @@ def read_files(paths: AnyPath | Iterable[AnyPath]) -> Reading:
     return Reading(spectra, skipped, notes, formats, _survey_scans(spectra, pl.concat(pile.files)))
 
 
-def _refusal(path: Path) -> Iterator[Records]:
-    format_of(path)  # raises, with the reason that the format is unknown
-    yield from ()
+def _records(path: Path, module: ModuleType | None) -> Iterator[Records]:
+    """A generator, so that a refusal is raised where the records are taken."""
+    if module is None:
+        format_of(path)  # raises, with the reason that the format is unknown
+    else:
+        yield from module.read(path)
+
+
+def describe_skipped(file: str, record: str | None, id: str | None, reason: str) -> str:
+    """A row of `Reading.skipped` as one line of printable text."""
+    line = f"{file}{f', {record}' if record else ''}{f' (id {id[:60]!r})' if id else ''}: {reason}"
+    return "".join(letter if letter.isprintable() else " " for letter in line)
 
 
 def _describe(skipped: pl.DataFrame) -> list[str]:
-    return [
-        f"{file}{f', {record}' if record else ''}{f' (id {name[:60]!r})' if name else ''}: {reason}"
-        for file, record, name, reason in skipped.iter_rows()
-    ]
+    return [describe_skipped(*row) for row in skipped.iter_rows()]
 
 
 def _survey_scans(spectra: Spectra, files: pl.Series) -> Mask:
@@ -180,13 +187,11 @@ class _Pile:
             seen[file] += count
         harmonised = harmonise(records.fields, pl.Series(np.concatenate(positions)))
         self.notes += harmonised.notes + Counter(records.notes)
-        table = harmonised.table
+        table = harmonised.metadata
         self.columns.update(table.columns)
         check_field_count(len(self.columns))
-        precursors = table.get_column("precursor_mz", default=pl.Series([np.nan] * table.height))
-        metadata = table.drop("precursor_mz", strict=False)
         spectra = Spectra(
-            records.mz, records.intensity, records.offsets, precursors.to_numpy(), metadata
+            records.mz, records.intensity, records.offsets, harmonised.precursor_mz, table
         )
         places = places.with_columns(id=table["id"], reason=_reasons(spectra, places["reason"]))
         usable = places["reason"].is_null()

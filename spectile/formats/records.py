@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from spectile.arrays import Floats, Ints, offsets_of
 from spectile.metadata import text_table
 
-MAX_PEAKS = 5_000_000
+MAX_PEAKS = 2_000_000
 TOO_MANY_PEAKS = f"it has over {MAX_PEAKS:,} peaks, the limit"
 CUT_OFF = "the file is cut off"
 

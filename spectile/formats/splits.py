@@ -55,6 +55,7 @@ def _json_pairs(path: Path, text: str) -> list[tuple[str, str]]:
 def _columns(names: list[str]) -> list[str]:
     """The id column and the fold column, as far as they are there."""
     ids = [name for field in ("id", "name") for name in names if is_alias(name, field)]
+    ids += [name for name in names if name.lower() == "spec"]
     folds = [name for name in names if is_alias(name, "fold") or name.lower() == "fold_0"]
     return ids[:1] + folds[:1]
 

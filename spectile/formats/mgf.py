@@ -1,0 +1,49 @@
+"""Mascot generic format: `KEY=value` lines and peaks between BEGIN IONS and END IONS."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from spectile.formats.lines import FIRST, KEY, PEAK, TEXT, VALUE, read_records, split_fields
+from spectile.formats.records import Records
+from spectile.metadata import field_of
+
+_BEGIN, _END, _BLOCK = pl.col("begin"), pl.col("end"), pl.col("block")
+
+
+def read_many(paths: list[Path]) -> Iterator[Records]:
+    """The records of MGF files."""
+    defaults: dict[str, dict[str, str]] = {}  # field, then file: what stands above the first record
+    for records in read_records(paths, lambda outline: _label(outline, defaults)):
+        fields = records.fields
+        for field, by_file in defaults.items():
+            own = [fields[key] for key in fields.columns if field_of(key) == field]
+            default = records.places["file"].replace_strict(by_file, default=None)
+            fields = fields.with_columns(pl.coalesce(*own, default).alias(field))
+        yield replace(records, fields=fields)
+
+
+def _label(outline: pl.DataFrame, defaults: dict[str, dict[str, str]]) -> pl.DataFrame:
+    outline = split_fields(outline, "=", ":").with_columns(
+        begin=TEXT.str.contains(r"(?i)^begin\s+ions$"), end=TEXT.str.contains(r"(?i)^end\s+ions$")
+    )
+    # What follows END IONS is a record too, if BEGIN IONS was lost.
+    outline = outline.with_columns(start=_BEGIN | _END.shift(fill_value=False) | FIRST)
+    outline = outline.with_columns(block=pl.col("start").cum_sum())
+    ended = _BLOCK.is_in(outline.filter(_END)["block"].implode())
+    inside = ended | _BLOCK.is_in(outline.filter(_BEGIN | (pl.col("run") > 0))["block"].implode())
+    outline = outline.with_columns(open=~ended, inside=inside)
+    header = outline.filter(~pl.col("inside") & pl.col("name").is_in(["charge", "polarity"]))
+    for file, field, value in header.select("file", "name", "value").iter_rows():
+        defaults.setdefault(field, {})[file] = value
+    mark = _BEGIN | _END
+    among_peaks = pl.when(PEAK | KEY.is_not_null() | mark).then(PEAK).forward_fill()
+    stray = KEY.is_null() & VALUE.is_not_null() & ~mark
+    return outline.with_columns(
+        peak=pl.col("inside") & (PEAK | (stray & among_peaks.fill_null(False))),
+        value=pl.when(pl.col("inside") & ~mark).then(VALUE),
+        # An empty record is still a record.
+        name=pl.when(_BEGIN).then(pl.lit("begin")).when("inside").then("name"),
+    )
