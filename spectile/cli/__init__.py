@@ -12,7 +12,9 @@ from spectile.version import __version__
 # Each is `command` in the module of its name, imported only when it is asked for.
 SUMMARIES = {
     "benchmark": "Predict fingerprints from nearest neighbours and write the tables.",
+    "convert": "Write spectra as MGF, MSP, a table or a fast .zarr library.",
     "demo": "Run the benchmark on simulated spectra.",
+    "inspect": "Report what files of spectra hold, and what cannot be read.",
 }
 
 
