@@ -223,7 +223,12 @@ def _seconds(text: pl.Series) -> pl.Series:
         implied = 1.0
     unit = text.str.extract(r"(?i)[0-9\s(](m|s)(?:in|ec|\b)").str.to_lowercase()
     scale = unit.replace_strict({"m": 60.0, "s": 1.0}, default=implied, return_dtype=pl.Float64)
-    return _decimal(text.str.extract(rf"^(?:PT)?({_NUMBER})")) * scale.cast(pl.Float64)
+    seconds = _decimal(text.str.extract(rf"^({_NUMBER})")) * scale.cast(pl.Float64)
+    if not text.str.starts_with("PT").any():
+        return seconds
+    # mzXML has durations such as PT1M30S.
+    hours, minutes, rest = (_decimal(text.str.extract(f"({_NUMBER}){u}")).fill_null(0) for u in "HMS")
+    return (3600 * hours + 60 * minutes + rest).zip_with(text.str.starts_with("PT").fill_null(False), seconds)
 
 
 def _level(word: str) -> int | None:

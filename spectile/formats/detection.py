@@ -34,11 +34,11 @@ _OTHER_MAGIC = {
     b"\x01\xa1F\x00": "a Thermo raw file. Convert it to mzML",
 }
 _SIGNS = {
-    "mzml": r"\A\s*<[\s\S]*<(\w+:)?(indexed)?mzML\b",
-    "mzxml": r"\A\s*<[\s\S]*<(mzXML|msRun)\b",
+    "mzml": r"\A\s*(<[\s\S]*)?<(\w+:)?(indexed)?mzML\b",
+    "mzxml": r"\A\s*(<[\s\S]*)?<(mzXML|msRun)\b",
     "json": r'\A\s*(\[\s*[{\]]|\{\s*["}])',
     "mgf": r"^[ \t]*BEGIN[ \t]+IONS[ \t]*$",
-    "massbank": r"^[ \t]*(PK\$PEAK|CH\$NAME|RECORD_TITLE):",
+    "massbank": r"^[ \t]*(PK\$PEAK|CH\$NAME|AC\$\w+):",
     "ms": r"^[ \t]*>(compound|ms[12]|collision|parentmass)",
     "msp": r"^[ \t]*(MS:\d+\|)?num(ber of)?[ _]?peaks[ \t]*[:=]",
 }

@@ -98,7 +98,7 @@ def read_files(paths: AnyPath | Iterable[AnyPath]) -> Reading:
         where = inputs[0][0] if len(inputs) == 1 else f"Each of the {len(inputs):,} files"
         reasons = "".join(f"\n  {line}" for line in _describe(skipped.head(5)))
         raise InputError(f"{where} holds no usable spectrum.{reasons}")
-    notes = [f"{count:,} of the spectra {note}." for note, count in pile.notes.items()]
+    notes = [f"{count:,} of the records {note}." for note, count in pile.notes.items()]
     cut = skipped.filter(pl.col("reason").str.starts_with(CUT_OFF))["file"].unique(
         maintain_order=True
     )
