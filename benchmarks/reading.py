@@ -66,7 +66,9 @@ def main():
             write_spectra(spectra[:MATCHMS_SPECTRA], tenth)
             ours = fastest("spectile", whole)
             theirs = fastest("matchms", tenth, repeats=1)["cpu"] * SPECTRA / MATCHMS_SPECTRA
-            report(f"read {SPECTRA:,} spectra of {suffix.upper()}", ours["cpu"], theirs, "matchms", 8)
+            report(
+                f"read {SPECTRA:,} spectra of {suffix.upper()}", ours["cpu"], theirs, "matchms", 8
+            )
             growth = ours["cpu"] / fastest("spectile", tenth)["cpu"]
             print(
                 f"  peak memory {ours['memory'] / 1e6:.0f} MB, "

@@ -93,9 +93,15 @@ def check_field_count(count: int) -> None:
         raise InputError(f"there are over {MAX_FIELDS:,} different field names, the limit")
 
 
+def as_text(value: object) -> str:
+    """`str`, without the lone surrogates that JSON and file names allow and a table does not."""
+    text = str(value)
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
 def text_table(rows: Iterable[Mapping[Any, Any]]) -> pl.DataFrame:
     """Dictionaries as a table of text, which has a row for each even if all are empty."""
-    texts = [{str(key): str(v) for key, v in row.items() if v is not None} for row in rows]
+    texts = [{as_text(key): as_text(v) for key, v in row.items() if v is not None} for row in rows]
     keys = dict.fromkeys(["id", *(key for row in texts for key in row)])
     check_field_count(len(keys))
     columns = {key: [row.get(key) for row in texts] for key in keys}
@@ -158,10 +164,11 @@ def _tidy_columns(fields: pl.DataFrame) -> dict[str, pl.Series]:
         values = column.cast(pl.String).str.strip_chars()
         values = values.set(values.is_in(_BLANK).fill_null(False), None).alias(name)
         _merge(columns, name, values)
-    if "pepmass" in columns:  # an intensity and a charge may follow the m/z
-        _, height, charge = columns["pepmass"].str.split_exact(" ", 2).struct.unnest()
-        columns.setdefault("precursor_intensity", height.set((height == "").fill_null(False), None))
-        columns.setdefault("precursor_charge", charge.str.extract("^([0-9]+[+-])$"))
+    # An intensity and a charge may follow the m/z.
+    if "pepmass" in columns and columns["pepmass"].str.contains(r"\s").any():
+        extras = rf"^\S+\s+(?<precursor_intensity>{_NUMBER})(?:\s+(?<precursor_charge>\S+))?$"
+        for extra in columns["pepmass"].str.extract_groups(extras).struct.unnest():
+            _merge(columns, extra.name, extra)
     return columns
 
 
@@ -227,8 +234,12 @@ def _seconds(text: pl.Series) -> pl.Series:
     if not text.str.starts_with("PT").any():
         return seconds
     # mzXML has durations such as PT1M30S.
-    hours, minutes, rest = (_decimal(text.str.extract(f"({_NUMBER}){u}")).fill_null(0) for u in "HMS")
-    return (3600 * hours + 60 * minutes + rest).zip_with(text.str.starts_with("PT").fill_null(False), seconds)
+    hours, minutes, rest = (
+        _decimal(text.str.extract(f"({_NUMBER}){u}")).fill_null(0) for u in "HMS"
+    )
+    return (3600 * hours + 60 * minutes + rest).zip_with(
+        text.str.starts_with("PT").fill_null(False), seconds
+    )
 
 
 def _level(word: str) -> int | None:
@@ -260,8 +271,8 @@ def _complete(table: pl.DataFrame, notes: Counter[str]) -> pl.DataFrame:
 
     if "name" in table.columns:
         # GNPS libraries give the adduct only at the end of the name.
-        ending = pl.when(column("adduct").is_null()).then(pl.col("name"))
-        endings = table.select(ending.str.extract(r" (\[?[1-9]?M[+-]\S+)$").alias("ending"))
+        name = pl.when(column("adduct").is_null()).then(pl.col("name"))
+        endings = table.select(name.str.extract(r" (\[?[1-9]?M[+-]\S+)$").alias("ending"))
         from_name = _parse("adduct", endings.to_series())[0]
         table = table.with_columns(adduct=column("adduct").fill_null(from_name))
     charge, signs = column("charge", pl.Int64), {"positive": 1, "negative": -1}
@@ -282,10 +293,10 @@ def _complete(table: pl.DataFrame, notes: Counter[str]) -> pl.DataFrame:
     source = source.str.replace(r"(?i)^electrospray.*", "ESI").str.extract(_IONIZATION)
     ids = [column("id"), column("feature_id"), column("title")]
     ids += [scan(name) for name in ("scans", "scan", "scan_number", "scannumber")]
-    name = pl.coalesce(*ids, pl.col("#").cast(pl.String))
+    chosen = pl.coalesce(*ids, pl.col("#").cast(pl.String))
     return table.with_columns(
-        id=name,
-        title=pl.when(column("title") != name).then(column("title")),
+        id=chosen,
+        title=pl.when(column("title") != chosen).then(column("title")),
         charge=charge.abs() * sign,
         polarity=pl.when(sign > 0).then(pl.lit("positive")).when(sign < 0).then(pl.lit("negative")),
         ionization=source.str.to_uppercase().fill_null(column("ionization")),

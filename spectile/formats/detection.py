@@ -117,6 +117,8 @@ def format_of(path: Path) -> str:
     for kind, sign in _SIGNS.items():
         if re.search(sign, head, re.IGNORECASE | re.MULTILINE):
             return kind
+    if ".json" in path.name.lower():
+        raise InputError(f"{path} does not start like a JSON array of records, with [ and {{.")
     named_msp = ".msp" in path.name.lower()
     if not named_msp and find_header(head, is_header):
         return "table"

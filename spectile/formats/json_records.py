@@ -42,11 +42,25 @@ def _records(path: Path) -> Iterator[Record]:
                 lines_before += text.count("\n", 0, place)
                 text, place = text[place:] + more, 0
                 continue
-            if place < len(text) or depth > 0:
-                line = lines_before + text.count("\n", 0, position) + 1
-                problem = getattr(error, "msg", "nested too deeply")
-                yield Record(f"line {line}", reason=f"{CUT_OFF} or damaged here: {problem}")
-            return
+            line = lines_before + text.count("\n", 0, position) + 1
+            problem = getattr(error, "msg", "nested too deeply")
+            if incomplete:
+                if place < len(text) or depth > 0:
+                    yield Record(f"line {line}", reason=f"{CUT_OFF} inside it")
+                return
+            # The next record is taken to start on a line of its own, indented like this one.
+            indent = text[text.rfind("\n", 0, place) + 1 : place].lstrip("[")
+            opening = "\n" + (indent if indent.isspace() else "") + "{"
+            while (found := text.find(opening, place)) < 0 and (
+                more := _at_least(pieces, len(text))
+            ):
+                text += more
+            rest = "" if found >= 0 else ", and nothing after it could be read"
+            yield Record(f"line {line}", reason=f"it is not valid JSON ({problem}){rest}")
+            if found < 0:
+                return
+            place = found
+            continue
         for entry in _entries(item):
             count += 1
             yield _record(f"record {count}", entry)

@@ -16,7 +16,7 @@ from spectile.errors import InputError
 from spectile.formats.files import PIECE_BYTES, text_pieces
 from spectile.formats.peaks import STARTS_WITH_PEAK, parse_peaks, plain_pairs
 from spectile.formats.records import CUT_OFF, MAX_PEAKS, TOO_MANY_PEAKS, Records
-from spectile.metadata import COUNT_KEYS, check_field_count, field_of, squash
+from spectile.metadata import COUNT_KEYS, as_text, check_field_count, field_of, squash
 
 TEXT, KEY, VALUE, PEAK = pl.col("text"), pl.col("key"), pl.col("value"), pl.col("peak")
 RECORD, FIRST = pl.col("record"), pl.col("first")
@@ -31,6 +31,7 @@ Labeller = Callable[[pl.DataFrame], pl.DataFrame]
 class _Piece:
     path: Path
     line: int  # of its first line, from 1
+    count: int  # of lines
     text: str  # ends in a newline
 
 
@@ -48,8 +49,9 @@ def read_records(
                 yield records
                 size = sum(len(piece.text) for piece in pending)
                 wanted = max(PIECE_BYTES // 2, 2 * size)  # so that a huge record costs linear time
-            pending.append(_Piece(path, line, text if text.endswith("\n") else text + "\n"))
-            size, line = size + len(text), line + text.count("\n")
+            text = text if text.endswith("\n") else text + "\n"
+            pending.append(_Piece(path, line, text.count("\n"), text))
+            size, line = size + len(text), line + pending[-1].count
     if pending:
         yield _parse(pending, label, finished=True)[0]
 
@@ -63,13 +65,12 @@ def _parse(pieces: list[_Piece], label: Labeller, finished: bool) -> tuple[Recor
     if not finished and outline.height:
         last = outline["start"].arg_true()[-1]
         row, file, line = outline.select("row", "file", "line").row(last)
-        count = text.count("\n") - row
+        count = sum(piece.count for piece in pieces) - row
         if count > 2 * MAX_PEAKS:
             raise InputError(f"{file}, line {line}: {TOO_MANY_PEAKS}.")
-        if file == str(pieces[-1].path):
-            rest = [
-                _Piece(pieces[-1].path, line, "\n".join(text.rsplit("\n", count + 1)[-count - 1 :]))
-            ]
+        if file == as_text(pieces[-1].path):
+            tail = "\n".join(text.rsplit("\n", count + 1)[-count - 1 :])
+            rest = [_Piece(pieces[-1].path, line, count, tail)]
             outline = outline.head(last)
     outline = outline.with_columns(record=pl.col("start").cum_sum().cast(pl.Int64) - 1)
     return _assemble(outline, peaks, finished=not rest), rest
@@ -78,34 +79,41 @@ def _parse(pieces: list[_Piece], label: Labeller, finished: bool) -> tuple[Recor
 def _outline(text: str, pieces: list[_Piece]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The outline, and the peaks of its plain rows."""
     lines = pl.Series("raw", [text]).str.split("\n").explode().to_frame()
-    spaced = pl.col("raw").str.strip_chars()
-    if "\t" in text:
-        spaced = spaced.str.replace_all("\t", " ", literal=True)
-    pairs = plain_pairs(lines.select(spaced).to_series())
-    plain = (pairs["mz"].is_not_null() & pairs["intensity"].is_not_null()).to_numpy()
-    piece_rows = offsets_of([piece.text.count("\n") for piece in pieces])
+    # Blanks and digits sort before the colon, and letters after it.
+    numeric = lines["raw"] < ":"
+    pairs = plain_pairs(lines["raw"].filter(numeric))
+    parsed = pairs["mz"].is_not_null() & pairs["intensity"].is_not_null()
+    plain = numeric.to_numpy().copy()
+    plain[np.flatnonzero(plain)] = parsed.to_numpy()
+    piece_rows = offsets_of([piece.count for piece in pieces])
     shown = ~plain
     shown[1:] |= ~plain[:-1]
     shown[piece_rows] = True
     rows = np.flatnonzero(shown)
     runs = np.diff(rows, append=len(plain)) * plain[rows]
     owner = np.searchsorted(piece_rows[:-1], rows, side="right") - 1
-    outline = lines[rows].with_columns(
-        row=rows,
-        run=runs,
-        source=offsets_of(runs)[:-1],
-        file=pl.Series([str(piece.path) for piece in pieces]).gather(owner),
-        visit=np.cumsum([piece.line == 1 for piece in pieces])[owner],
-        line=rows - piece_rows[owner] + np.array([piece.line for piece in pieces])[owner],
-        # The mark of a file that was joined on may stand in the middle.
-        text=pl.col("raw").str.strip_chars(" \t\f\0\x1a\xa0\ufeff"),
-    )
-    outline = outline.with_columns(after_blank=(TEXT == "").shift(fill_value=False))
-    outline = outline.filter(TEXT != "").with_columns(
-        first=pl.col("visit").ne_missing(pl.col("visit").shift()),
+    raw = lines["raw"][rows]
+    # The byte-order mark of a file that was joined on may stand in the middle.
+    stripped = raw.str.strip_chars(" \t\f\0\x1a\xa0\ufeff")
+    blank = (stripped == "").to_numpy()
+    columns = {
+        "raw": raw,
+        "text": stripped,
+        "row": rows,
+        "run": runs,
+        "source": offsets_of(runs)[:-1],
+        "piece": owner,
+        "line": rows + (np.array([piece.line for piece in pieces]) - piece_rows[:-1])[owner],
+        "after_blank": np.append(False, blank[:-1]),
+    }
+    outline = pl.DataFrame(columns).filter(~blank)
+    visit = np.cumsum([piece.line == 1 for piece in pieces])[owner[~blank]]
+    outline = outline.with_columns(
+        file=pl.Series([as_text(piece.path) for piece in pieces]).gather(outline["piece"]),
+        first=np.diff(visit, prepend=-1) != 0,
         peak=(pl.col("run") > 0) | TEXT.str.contains(STARTS_WITH_PEAK),
-    )
-    return outline, pairs.filter(plain)
+    ).drop("piece")
+    return outline, pairs.filter(parsed)
 
 
 def split_fields(outline: pl.DataFrame, mark: str, other: str) -> pl.DataFrame:
@@ -114,12 +122,15 @@ def split_fields(outline: pl.DataFrame, mark: str, other: str) -> pl.DataFrame:
     A line without either has no key, and its text as the value. Comments have neither.
     """
 
-    def halves(separator: str) -> list[pl.Expr]:
-        both = TEXT.str.splitn(separator, 2).struct
-        return [both.field("field_0"), both.field("field_1")]
+    def halves(separator: str) -> pl.DataFrame:
+        return (
+            outline["text"]
+            .str.splitn(separator, 2)
+            .struct.rename_fields(["key", "value"])
+            .struct.unnest()
+        )
 
-    key, value = halves(mark)
-    outline = outline.with_columns(key=key, value=value)
+    outline = outline.hstack(halves(mark))
     early = KEY.str.contains(other, literal=True) & ~PEAK
     if outline.select(early.any()).item():
         key, value = halves(other)
@@ -142,9 +153,9 @@ def name_keys(outline: pl.DataFrame) -> pl.DataFrame:
 
 def translate(keys: pl.Series, function: Callable[[str], str | None]) -> pl.Series:
     """Apply a function to each distinct key."""
-    distinct = keys.unique().drop_nulls()
+    distinct = keys.drop_nulls().unique()
     new = pl.Series([function(key) for key in distinct], dtype=pl.String)
-    return keys.replace_strict(distinct, new, default=None, return_dtype=pl.String).cast(pl.String)
+    return new.gather(keys.cast(pl.Enum(distinct)).to_physical()).alias(keys.name)
 
 
 def _name(key: str) -> str:
@@ -153,8 +164,8 @@ def _name(key: str) -> str:
 
 def _assemble(outline: pl.DataFrame, plain: pl.DataFrame, finished: bool) -> Records:
     # What has neither peaks nor a known field is a title or a footer.
-    telling = outline.filter(PEAK | (pl.col("name") != "other"))["record"]
-    real = np.zeros(outline["start"].sum(), bool)
+    telling = outline.select(RECORD.filter(PEAK | (pl.col("name") != "other"))).to_series()
+    real = np.zeros(int(outline["start"].sum()), bool)
     real[telling.to_numpy()] = True
     heads = outline.filter("start").with_columns(last=FIRST.shift(-1, fill_value=finished))
     if not real.all():
@@ -166,10 +177,10 @@ def _assemble(outline: pl.DataFrame, plain: pl.DataFrame, finished: bool) -> Rec
     declared[counts["record"]] = (
         counts["value"].str.strip_chars().cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
     )
-    mz, intensity, sizes, reason = _peaks(outline.filter(PEAK), plain, declared)
+    mz, intensity, sizes, unread = _peaks(outline.filter(PEAK), plain, declared)
     unended = pl.col("open") if "open" in heads.columns else pl.Series(sizes < declared)
     reason = (
-        pl.when(pl.col("last") & unended).then(pl.lit(f"{CUT_OFF} inside it")).otherwise(reason)
+        pl.when(pl.col("last") & unended).then(pl.lit(f"{CUT_OFF} inside it")).otherwise(unread)
     )
     places = heads.select("file", record=pl.format("line {}", "line"), reason=reason)
     miscounted = (declared >= 0) & (declared != sizes) & places["reason"].is_null().to_numpy()
@@ -197,8 +208,11 @@ def _peaks(
         sizes[other] = np.where((lines == declared)[record[other]], 1, found)
         short = pl.Series(np.bincount(record, sizes, count) < declared).gather(parsed["record"])
         doubtful = short & parsed["text"].str.contains(r"^[0-9]+,[0-9]+\s+[0-9]+,[0-9]+")
-        problem = pl.when(pl.col("mz").is_null()).then(pl.lit("is not a clear m/z and intensity"))
-        problem = problem.otherwise(pl.lit("has commas that may be decimal marks or separators"))
+        problem = (
+            pl.when(pl.col("mz").is_null())
+            .then(pl.lit("is not a clear m/z and intensity"))
+            .otherwise(pl.lit("has commas that may be decimal marks or separators"))
+        )
         bad = parsed.filter(pl.col("mz").is_null() | doubtful).unique("record", keep="first")
         why = bad.select(pl.format("line {} ('{}') {}", "line", TEXT.str.head(40), problem))
         reasons.scatter(bad["record"], why.to_series())
@@ -224,21 +238,21 @@ def _whole_fields(outline: pl.DataFrame) -> pl.DataFrame:
 
 def pivot(fields: pl.DataFrame, count: int) -> pl.DataFrame:
     """A row a record, from rows of `record`, `key` and `value`. A repeated key loses nothing."""
-    check_field_count(fields["key"].n_unique())
-    columns: dict[str, pl.Series] = {}
+    by_key = fields.partition_by("key", as_dict=True)
+    check_field_count(len(by_key))
+    columns = {"id": pl.repeat(None, count, dtype=pl.String, eager=True)}  # gives the height
 
     def put(key: str, rows: pl.DataFrame) -> None:
         values = rows["value"]
         if rows.height < count:
-            values = pl.repeat(None, count, dtype=pl.String, eager=True).scatter(
-                rows["record"], values
-            )
+            places = np.full(count, rows.height)
+            places[rows["record"].to_numpy()] = np.arange(rows.height)
+            values = values.extend_constant(None, 1)[places]
         columns[key] = columns[key].fill_null(values) if key in columns else values
 
-    put("id", fields.clear())  # so that the table has its height even without fields
-    for (written,), rows in fields.partition_by("key", as_dict=True).items():
+    for (written,), rows in by_key.items():
         key = str(written).strip()
-        if not (first := rows["record"].is_first_distinct()).all():
+        if not (first := np.diff(rows["record"].to_numpy(), prepend=-1) != 0).all():
             if field := field_of(key):
                 put(key, rows.filter(first))
                 key, rows = "synonyms" if field == "name" else f"other {key}", rows.filter(~first)

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from spectile.formats.lines import FIRST, KEY, PEAK, TEXT, VALUE, read_records, split_fields
+from spectile.formats.lines import KEY, PEAK, TEXT, VALUE, read_records, split_fields
 from spectile.formats.records import Records
 from spectile.metadata import field_of
 
-_BEGIN, _END, _BLOCK = pl.col("begin"), pl.col("end"), pl.col("block")
+_BEGIN, _END = pl.col("begin"), pl.col("end")
 
 
 def read_many(paths: list[Path]) -> Iterator[Records]:
@@ -26,15 +27,19 @@ def read_many(paths: list[Path]) -> Iterator[Records]:
 
 
 def _label(outline: pl.DataFrame, defaults: dict[str, dict[str, str]]) -> pl.DataFrame:
-    outline = split_fields(outline, "=", ":").with_columns(
-        begin=TEXT.str.contains(r"(?i)^begin\s+ions$"), end=TEXT.str.contains(r"(?i)^end\s+ions$")
+    outline = split_fields(outline, "=", ":")
+    word = pl.when(KEY.is_null() & ~PEAK).then(TEXT)
+    outline = outline.with_columns(
+        begin=word.str.contains(r"(?i)^begin\s+ions$").fill_null(False),
+        end=word.str.contains(r"(?i)^end\s+ions$").fill_null(False),
     )
+    begin, end, first, run = (outline[name].to_numpy() for name in ("begin", "end", "first", "run"))
     # What follows END IONS is a record too, if BEGIN IONS was lost.
-    outline = outline.with_columns(start=_BEGIN | _END.shift(fill_value=False) | FIRST)
-    outline = outline.with_columns(block=pl.col("start").cum_sum())
-    ended = _BLOCK.is_in(outline.filter(_END)["block"].implode())
-    inside = ended | _BLOCK.is_in(outline.filter(_BEGIN | (pl.col("run") > 0))["block"].implode())
-    outline = outline.with_columns(open=~ended, inside=inside)
+    start = begin | first | np.roll(end, 1)
+    block = np.cumsum(start)
+    ended = np.isin(block, block[end], kind="table")
+    inside = ended | np.isin(block, block[begin | (run > 0)], kind="table")
+    outline = outline.with_columns(start=start, open=~ended, inside=inside)
     header = outline.filter(~pl.col("inside") & pl.col("name").is_in(["charge", "polarity"]))
     for file, field, value in header.select("file", "name", "value").iter_rows():
         defaults.setdefault(field, {})[file] = value

@@ -76,5 +76,5 @@ def _blocks(records: Records) -> pl.DataFrame:
         .agg("#mz", "#intensity")
     )
     fields = records.fields.with_columns(file, records.places["reason"].alias("#reason"))
-    fields = fields.with_columns(ms_level=pl.lit("2")).group_by("file")
-    return fields.agg(pl.all().drop_nulls().first()).join(pooled, "file", "left")
+    by_file = fields.with_columns(ms_level=pl.lit("2")).group_by("file")
+    return by_file.agg(pl.all().drop_nulls().first()).join(pooled, "file", "left")

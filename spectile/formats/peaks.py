@@ -14,10 +14,16 @@ def plain_pairs(lines: pl.Series) -> pl.DataFrame:
 
     This is the fast path for nearly all lines. The others are null, and go to `parse_peaks`.
     """
-    mz, intensity, rest = lines.str.splitn(" ", 3).struct.unnest()
-    mz = mz.cast(pl.Float64, strict=False)
-    mz = mz.set(~rest.str.contains(r'^"[^"]*"$').fill_null(True), None)
-    return pl.DataFrame({"mz": mz, "intensity": intensity.cast(pl.Float64, strict=False)})
+    # A look at the first lines picks the cheapest way; a line that differs is only slower.
+    sample = lines.head(200).filter(lines.head(200) != "")
+    if not sample.str.contains(r"^\S+ \S+$").all():
+        lines = lines.str.strip_chars().str.replace_all("\t", " ", literal=True)
+    if not sample.str.contains('"', literal=True).any():
+        mz, intensity = lines.str.splitn(" ", 2).struct.unnest()
+    else:
+        mz, intensity, rest = lines.str.splitn(" ", 3).struct.unnest()
+        mz = mz.set(~rest.str.contains(r'^"[^"]*"$').fill_null(True), None)
+    return pl.DataFrame({"mz": mz, "intensity": intensity}).cast(pl.Float64, strict=False)
 
 
 def parse_peaks(lines: pl.DataFrame) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 import io
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -14,7 +14,8 @@ _KEYS = {"precursor_MZ_final": "precursor_mz", "formula_corrected": "precursor_f
 _PLAIN = (str, int, float)
 
 
-class _PlainUnpickler(pickle.Unpickler):
+# The unpickler written in C is faster, but one damaged index makes it fill all memory.
+class _PlainUnpickler(pickle._Unpickler):
     """Without classes or functions, a pickle can build only containers, text and numbers."""
 
     def find_class(self, module: str, name: str) -> NoReturn:
@@ -25,16 +26,18 @@ class _PlainUnpickler(pickle.Unpickler):
 
 def read(path: Path) -> Iterator[Records]:
     """The records in a pickled list of dictionaries, or in one dictionary."""
+    data = read_bytes(path)
     try:
-        content = _PlainUnpickler(io.BytesIO(read_bytes(path))).load()
-    except InputError:
-        raise
+        content = _PlainUnpickler(io.BytesIO(data)).load()
     # A damaged pickle can raise nearly anything.
     except Exception as error:
         raise InputError(
-            f"{path} cannot be read as a pickle: {error or 'it is damaged'}."
+            f"{path} cannot be read as a pickle: {str(error) or 'it is cut off'}."
         ) from None
     entries = content if isinstance(content, list | tuple) else [content]
+    lists = [entry.get("peaks") for entry in entries if isinstance(entry, dict)]
+    if sum(len(peaks) for peaks in lists if isinstance(peaks, Sized)) > len(data):
+        raise InputError(f"{path} refers to more peaks than it has bytes, which is the limit.")
     return batches(path, (_record(f"record {n}", entry) for n, entry in enumerate(entries, 1)))
 
 

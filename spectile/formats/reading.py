@@ -14,12 +14,12 @@ from types import ModuleType
 import numpy as np
 import polars as pl
 
-from spectile.arrays import Mask, reduce_rows
+from spectile.arrays import Floats, Ints, Mask, offsets_of, reduce_rows
 from spectile.errors import InputError
 from spectile.formats.detection import find_inputs, format_of, input_files
 from spectile.formats.outputs import AnyPath
-from spectile.formats.records import CUT_OFF, MAX_PEAKS, TOO_MANY_PEAKS, Records
-from spectile.metadata import check_field_count, harmonise, in_order
+from spectile.formats.records import CUT_OFF, MAX_PEAKS, TOO_MANY_PEAKS, Records, enlarged
+from spectile.metadata import as_text, check_field_count, harmonise, in_order
 from spectile.spectra import Spectra
 
 __all__ = ["Reading", "describe_skipped", "input_files", "read", "read_files"]
@@ -53,13 +53,16 @@ class Reading:
 
     def fragment_spectra(self) -> Reading:
         """Leave out the MS1 scans of files that also hold fragment spectra, and say so."""
-        if not (count := int(self.survey_scans.sum())):
-            return self
+        spectra, notes = self.spectra, list(self.notes)
+        if count := int(self.survey_scans.sum()):
+            spectra = spectra[~self.survey_scans]
+            notes.append(f"Left out {count:,} MS1 scan{'s' * (count > 1)}.")
+        if count := int((spectra.column("peak_type") == "profile").sum()):
+            notes.append(
+                f"{count:,} of the spectra are in profile mode; centroid them for sound scores."
+            )
         return replace(
-            self,
-            spectra=self.spectra[~self.survey_scans],
-            notes=[*self.notes, f"Left out {count:,} MS1 scan{'s' * (count > 1)}."],
-            survey_scans=self.survey_scans[~self.survey_scans],
+            self, spectra=spectra, notes=notes, survey_scans=np.zeros(len(spectra), bool)
         )
 
     def messages(self, most: int = 5) -> list[str]:
@@ -81,20 +84,25 @@ def read(paths: AnyPath | Iterable[AnyPath]) -> Spectra:
 def read_files(paths: AnyPath | Iterable[AnyPath]) -> Reading:
     """Read files or folders in order. InputError if they hold no usable spectrum."""
     inputs, passed = find_inputs(paths)
+    if [kind for _, kind in inputs] == ["zarr"] and not passed:  # ready for use, without a copy
+        spectra, files = _open_library(inputs[0][0])
+        return Reading(
+            spectra, pl.DataFrame(schema=_SKIPPED), [], ["zarr"], _survey_scans(spectra, files)
+        )
     pile = _Pile(several=len(inputs) > 1)
     for kind, group in groupby(inputs, key=lambda item: item[1]):
-        files = [path for path, _ in group]
+        alike = [path for path, _ in group]
         module = import_module(f"spectile.formats.{_MODULES[kind]}") if kind in _MODULES else None
         if module and hasattr(module, "read_many"):  # small files are much faster together
-            pile.take(files, module.read_many(files))
+            pile.take(alike, module.read_many(alike))
             continue
-        for path in files:
+        for path in alike:
             if kind == "zarr":
-                pile.take_library(path)
+                pile.keep(*_open_library(path))
             else:
                 pile.take([path], _records(path, module))
     skipped = pl.concat([pl.DataFrame(schema=_SKIPPED), *pile.skipped])
-    if not pile.parts:
+    if not pile.sizes:
         where = inputs[0][0] if len(inputs) == 1 else f"Each of the {len(inputs):,} files"
         reasons = "".join(f"\n  {line}" for line in _describe(skipped.head(5)))
         raise InputError(f"{where} holds no usable spectrum.{reasons}")
@@ -106,10 +114,17 @@ def read_files(paths: AnyPath | Iterable[AnyPath]) -> Reading:
     if passed:
         names = ", ".join(path.name for path in passed[:5]) + ", ..." * (len(passed) > 5)
         notes.append(f"Passed over {len(passed):,} of the files, which hold no spectra: {names}.")
-    spectra = Spectra.concatenate(pile.parts)
-    spectra = replace(spectra, metadata=in_order(spectra.metadata))
+    spectra = pile.spectra()
     formats = list(dict.fromkeys(kind for _, kind in inputs))
     return Reading(spectra, skipped, notes, formats, _survey_scans(spectra, pl.concat(pile.files)))
+
+
+def _open_library(path: Path) -> tuple[Spectra, pl.Series]:
+    """A library's spectra, and the file that each came from."""
+    from spectile.storage.library import open_library
+
+    spectra = open_library(path)
+    return spectra, spectra.column("file").fill_null(as_text(path))
 
 
 def _records(path: Path, module: ModuleType | None) -> Iterator[Records]:
@@ -145,23 +160,22 @@ class _Pile:
     """What has been read so far."""
 
     several: bool
-    parts: list[Spectra] = field(default_factory=list)
+    # These grow in place, because joining parts at the end would need the memory twice.
+    mz: bytearray = field(default_factory=bytearray)
+    intensity: bytearray = field(default_factory=bytearray)
+    sizes: list[Ints] = field(default_factory=list)
+    precursors: list[Floats] = field(default_factory=list)
+    metadata: list[pl.DataFrame] = field(default_factory=list)
     files: list[pl.Series] = field(default_factory=list)
     skipped: list[pl.DataFrame] = field(default_factory=list)
     notes: Counter[str] = field(default_factory=Counter)
     columns: set[str] = field(default_factory=set)
 
-    def take_library(self, path: Path) -> None:
-        from spectile.storage.library import open_library
-
-        spectra = open_library(path)
-        self._keep(spectra, pl.repeat(str(path), len(spectra), eager=True))
-
     def take(self, paths: list[Path], batches: Iterable[Records]) -> None:
         """Add the records of these files. Among several files, a bad one is skipped, not fatal."""
         seen: Counter[str] = Counter()
         try:
-            for records in batches:
+            for records in enlarged(batches):
                 self._add(records, seen)
         except InputError as error:
             named = any(str(path) in str(error) for path in paths)
@@ -170,12 +184,14 @@ class _Pile:
                 return
             raise InputError(str(error) if named else f"{paths[0]}: {error}.") from None
         for path in paths:
-            if str(path) not in seen and path.is_file():
+            if as_text(path) not in seen and path.is_file():
                 self._skip(path, "it has no records")
 
     def _skip(self, path: Path, reason: str) -> None:
         reason = f"it {reason}" if reason.startswith(("is ", "has ", "holds ")) else reason
-        self.skipped.append(pl.DataFrame([(str(path), None, None, reason)], _SKIPPED, orient="row"))
+        self.skipped.append(
+            pl.DataFrame([(as_text(path), None, None, as_text(reason))], _SKIPPED, orient="row")
+        )
 
     def _add(self, records: Records, seen: Counter[str]) -> None:
         places = records.places
@@ -200,17 +216,28 @@ class _Pile:
             spectra = spectra[usable.to_numpy()]
         if len(spectra):
             arrays = spectra.mz, spectra.intensity, spectra.offsets, spectra.precursor_mz
-            self._keep(
-                Spectra.from_arrays(*arrays, spectra.metadata), places["file"].filter(usable)
-            )
+            self.keep(Spectra.from_arrays(*arrays, spectra.metadata), places["file"].filter(usable))
 
-    def _keep(self, spectra: Spectra, files: pl.Series) -> None:
+    def keep(self, spectra: Spectra, files: pl.Series) -> None:
+        metadata = spectra.metadata
         if self.several:
             names = files.str.replace(r"^.*[/\\]", "")
-            metadata = spectra.metadata.with_columns(file=spectra.column("file").fill_null(names))
-            spectra = replace(spectra, metadata=metadata)
-        self.parts.append(spectra)
+            metadata = metadata.with_columns(file=spectra.column("file").fill_null(names))
+        self.mz += spectra.mz.data
+        self.intensity += spectra.intensity.data
+        self.sizes.append(spectra.sizes)
+        self.precursors.append(spectra.precursor_mz)
+        self.metadata.append(metadata)
         self.files.append(files.alias("file"))
+
+    def spectra(self) -> Spectra:
+        return Spectra(
+            np.frombuffer(self.mz),
+            np.frombuffer(self.intensity),
+            offsets_of(np.concatenate(self.sizes)),
+            np.concatenate(self.precursors),
+            in_order(pl.concat(self.metadata, how="diagonal_relaxed")),
+        )
 
 
 def _reasons(spectra: Spectra, given: pl.Series) -> pl.Expr:

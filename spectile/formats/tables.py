@@ -12,7 +12,7 @@ from spectile.formats.delimited import LINE, SURPLUS, read_delimited
 from spectile.formats.files import read_bytes
 from spectile.formats.peaks import parse_peaks
 from spectile.formats.records import Records
-from spectile.metadata import is_alias, squash
+from spectile.metadata import as_text, is_alias, squash
 
 _MZ = ["mzs", "mzarray", "mzvalues", "masses", "mzratio", "fragmentmz", "productmz", "mz", "mass"]
 _INTENSITY = ["intensities", "intensityarray", "intensityvalues", "intensity", "int", "abundance"]
@@ -40,9 +40,11 @@ def read(path: Path) -> Iterator[Records]:
     table = _read_parquet(path) if parquet else read_delimited(path, is_header, _WANTED)
     mz, intensity = _find(table.columns, _MZ), _find(table.columns, _INTENSITY)
     pairs = _find(table.columns, _PAIRS)
+    table = table.filter(~_is_decoration(mz or pairs or SURPLUS))
     if mz and intensity:
         several = r"[0-9][ ;|]+[0-9]|\.[0-9]*,|,.*,|\["
-        if squash(mz) in _MZ[:4] or table[mz].head(1000).str.contains(several).mean() > 0.1:  # type: ignore[operator]
+        sample = table[mz].head(1000)
+        if squash(mz) in _MZ[:4] or sample.str.contains(several).sum() > len(sample) / 10:
             for rows in table.iter_slices(_BATCH_ROWS):
                 yield _from_lists(path, rows.drop(mz, intensity), rows[mz], rows[intensity])
         elif table.height:
@@ -56,6 +58,14 @@ def read(path: Path) -> Iterator[Records]:
             yield _from_lists(path, rows.drop(pairs), lists["mz"], lists["intensity"])
     else:
         raise InputError(f"{path} has no columns {_WANTED}.")
+
+
+def _is_decoration(mz: str) -> pl.Expr:
+    """A row of units under the header, or of totals at the end."""
+    line, label = pl.col(LINE), pl.nth(1).str.strip_chars().str.to_lowercase()
+    units = pl.col(mz).str.contains(r"(?i)^\s*([(\[][^0-9]+[)\]]|-|m/z|da|th|amu)\s*$")
+    totals = label.is_in(["total", "totals", "sum", "grand total"])
+    return ((units & (line == line.first())) | (totals & (line == line.last()))).fill_null(False)
 
 
 def _read_parquet(path: Path) -> pl.DataFrame:
@@ -73,7 +83,7 @@ def _records(
 ) -> Records:
     surplus = pl.lit("it has more cells than the header; put quotes round cells with separators")
     places = rows.select(
-        file=pl.lit(str(path)),
+        file=pl.lit(as_text(path)),
         record=pl.format("line {}", LINE),
         reason=pl.when(pl.col(SURPLUS).str.contains(r"\S")).then(surplus).otherwise(reason),
     )
@@ -94,8 +104,13 @@ def _number_lists(cells: pl.Series) -> pl.Series:
     if lists.explode().null_count() == cells.null_count():
         return lists
     cell = pl.first().str.strip_chars("[]() \t\n,;")
-    commas_separate = cell.str.contains(r",\s|\.") | ~cell.str.contains(r"[\s;|]")
-    points = pl.when(commas_separate).then(cell).otherwise(cell.str.replace_all(",", "."))
+    # A comma is a decimal mark if something else stands between the numbers of any cell.
+    decimal_comma = cell.str.contains(r"[0-9],[0-9]+[\s;|]+[0-9]|[0-9][\s;|]+[0-9]+,[0-9]").any()
+    points = (
+        pl.when(decimal_comma & ~cell.str.contains(r",\s|\."))
+        .then(cell.str.replace_all(",", "."))
+        .otherwise(cell)
+    )
     numbers = points.str.extract_all(r"[^\s,;|]+").cast(pl.List(pl.Float64), strict=False)
     return cells.to_frame().select(numbers).to_series()
 
@@ -180,7 +195,7 @@ def _from_peak_rows(path: Path, rows: pl.DataFrame, mz: pl.Series, intensity: pl
 def _as_pycompound(fields: pl.DataFrame, labels: list[str], path: Path) -> pl.DataFrame:
     """In these tables the id also names the compound, and an adduct may be just `H` or `Na`."""
     if not any(is_alias(name, "name") for name in labels):
-        name = pl.col(labels[0]) if labels else pl.lit(path.name.split(".")[0])
+        name = pl.col(labels[0]) if labels else pl.lit(as_text(path.name).split(".")[0])
         fields = fields.with_columns(name=name)
     if adduct := _find(fields.columns, ["adduct"]):
         text = pl.col(adduct).str.replace(r"^(H|NH4|OH|Cl|K|Li|Na)$", "M+$1")

@@ -173,6 +173,14 @@ def test_json_as_an_array_or_a_record_a_line(tmp_path, monkeypatch, style):
     assert "cut off" in read_content(tmp_path, json.dumps(records)[:-9]).notes[0]
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_broken_json_record_costs_only_itself(tmp_path, indent):
+    text = "[\n" + ",\n".join(json.dumps(entry, indent=indent) for entry in entries("mona")) + "]"
+    reading = read_content(tmp_path, text.replace('"a"', "a"))
+    assert_same(reading.spectra, TWO[1])
+    assert "not valid JSON" in reading.skipped["reason"].item()
+
+
 RECORD = {
     "id_": "x1.pkl",
     "peaks": [{"mz": 138.0662, "intensity_norm": 100}, {"mz": 110.0713, "intensity_norm": 20}],

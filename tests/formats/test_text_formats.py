@@ -91,7 +91,8 @@ def test_every_way_to_write_peaks(tmp_path, text, peaks):
         re.sub(r"([\d.]+),([\d.]+)", r'"[\1, \2]"', SPECTRUM_ROWS).replace("\t", ","),
         SPECTRUM_ROWS.replace(",", " ").replace(".", ","),
         PEAK_ROWS.replace("\t", ";").replace(".", ","),
-        PEAK_ROWS.replace("\t", ",") + ",,,,,\n",
+        PEAK_ROWS.replace("\t", ",") + ",,,,,\nTotal,,510.2,157.75,,\n",
+        PEAK_ROWS.replace("charge\n", "charge\n\t\t(Da)\t%\t\t\n"),
         re.sub(r"[^\t\n]+", r'"\g<0>"', PEAK_ROWS).replace("\t", ","),
         PEAK_ROWS.replace("a\tCafé acid\t138.0662\t100\t195.0877\t1", "\t\t138.0662\t100\t\t"),
         "\n".join(PEAK_ROWS.split("\n")[row] for row in (0, 1, 3, 2, 4)),
@@ -137,7 +138,12 @@ def test_a_wrong_peak_count_is_noted(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("", "is empty"), ("Dear Ann,\nhello", "no spectra"), ("BEGIN IONS\nEND IONS", "no peaks")],
+    [
+        ("", "is empty"),
+        ("id,mz,intensity", "no records"),
+        ("Dear Ann,\nhello", "no spectra"),
+        ("BEGIN IONS\nEND IONS", "no peaks"),
+    ],
 )
 def test_a_file_without_spectra_is_an_error(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
