@@ -163,7 +163,9 @@ def _tidy_columns(fields: pl.DataFrame) -> dict[str, pl.Series]:
             name = "retentiontime"
         values = column.cast(pl.String).str.strip_chars()
         values = values.set(values.is_in(_BLANK).fill_null(False), None).alias(name)
-        _merge(columns, name, values)
+        while name in columns and (columns[name] != values).any():  # such as "M+H" and "M-H"
+            name += "_other"
+        _merge(columns, name, values.alias(name))
     # An intensity and a charge may follow the m/z.
     if "pepmass" in columns and columns["pepmass"].str.contains(r"\s").any():
         extras = rf"^\S+\s+(?<precursor_intensity>{_NUMBER})(?:\s+(?<precursor_charge>\S+))?$"

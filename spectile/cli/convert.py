@@ -20,6 +20,7 @@ def command(inputs: tuple[Path, ...], output: Path, append: bool, overwrite: boo
     """
     from spectile.formats.outputs import refuse_overwrite
     from spectile.formats.reading import input_files, read_files
+    from spectile.formats.records import NO_PEAKS
     from spectile.formats.writing import output_format, write_spectra
 
     is_library = output_format(output) == ".zarr"
@@ -40,6 +41,11 @@ def command(inputs: tuple[Path, ...], output: Path, append: bool, overwrite: boo
     if append:
         from spectile.storage.library import append_library
 
+        if (reading.skipped["reason"] != NO_PEAKS).any():
+            raise InputError(
+                f"Nothing was added to {output}, because some records were skipped. Mend them, "
+                "or convert the usable ones to a file and append that."
+            )
         total = append_library(reading.spectra, output)
         click.echo(f"Added {what} to {output}, which now holds {total:,}.")
     else:

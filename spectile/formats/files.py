@@ -25,9 +25,11 @@ class _Unpacked(io.RawIOBase):
     """A gzip file's content, with its faults as our errors."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.stream = path, gzip.GzipFile(path)
+        self.path, self.packed = path, path.open("rb")
+        self.stream = gzip.GzipFile(fileobj=self.packed)
         allowed = max(MAX_RATIO * path.stat().st_size, ALWAYS_ALLOWED_BYTES)
         self.limit = min(allowed, MAX_UNPACKED_BYTES)
+        self.measured = False
 
     def readable(self) -> bool:
         return True
@@ -35,21 +37,31 @@ class _Unpacked(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             count = self.stream.readinto(buffer)
+            size = self._known_size()
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             problem = "cut off" if isinstance(error, EOFError) else "damaged"
             raise InputError(f"{self.path}: the gzip file is {problem}. Copy it again.") from None
-        if self.stream.tell() > self.limit:
+        if size > self.limit:
             raise InputError(
                 f"{self.path} unpacks to over {self.limit >> 20:,} MiB, the limit for a gzip file "
                 "of its size. If you trust it, unpack it first."
             )
         return count
 
+    def _known_size(self) -> int:
+        """Bytes so far; for a file that starts out suspiciously dense, all up to the limit."""
+        size = self.stream.tell()
+        if self.measured or size < MAX_RATIO * self.packed.tell():
+            return size
+        self.measured = True
+        with gzip.GzipFile(self.path) as ahead:  # far quicker than parsing up to the limit
+            return ahead.seek(self.limit + 1)
+
     def readall(self) -> bytes:
         return b"".join(iter(lambda: self.read(PIECE_BYTES), b""))
 
     def close(self) -> None:
-        self.stream.close()
+        self.packed.close()
         super().close()
 
 

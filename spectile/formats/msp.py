@@ -19,11 +19,22 @@ from spectile.formats.lines import (
     translate,
 )
 from spectile.formats.records import Records
-from spectile.metadata import field_of, squash
+from spectile.metadata import column_name, field_of, squash
 
 _NAME = pl.col("name")
 # "key=value", key="value" or key=value
 _COMMENT_ITEM = r'"[^"=]{1,40}=[^"]*"|\w+="[^"]*"|\w+=[^\s;|"]+'
+_ITEMS = {"comment": _COMMENT_ITEM, "comments": _COMMENT_ITEM, "synon": r"\$:[0-9]{2}[^;]+"}
+# NIST's older libraries keep fields in synonyms, such as "$:04 195.0877".
+_TAGS = {
+    "$:03": "adduct",
+    "$:04": "precursor_mz",
+    "$:05": "collision_energy",
+    "$:06": "instrument_type",
+    "$:10": "ionization",
+    "$:11": "polarity",
+    "$:28": "inchikey",
+}
 
 
 def read_many(paths: list[Path]) -> Iterator[Records]:
@@ -90,13 +101,21 @@ def _starts(outline: pl.DataFrame) -> pl.Series:
 
 
 def _with_comment_items(fields: pl.DataFrame) -> pl.DataFrame:
-    """Take from the comments, where MoNA and NIST keep much, the fields that a record lacks."""
-    comments = [key for key in fields.columns if squash(key) in ("comment", "comments")]
-    if not comments:
+    """Take the fields that a record lacks from its comments and tagged synonyms."""
+    lists = [
+        pl.col(key).str.extract_all(_ITEMS[squash(key)]).alias("text")
+        for key in fields.columns
+        if squash(key) in _ITEMS
+    ]
+    if not lists:
         return fields
-    items = fields.select(text=pl.coalesce(comments).str.extract_all(_COMMENT_ITEM))
+    numbered = fields.with_row_index("#record")
+    items = pl.concat(numbered.select(texts, record="#record").explode("text") for texts in lists)
+    items = items.drop_nulls().sort("record", maintain_order=True)
+    if items["text"].str.starts_with("$:").any():
+        items = items.with_columns(TEXT.str.replace(r"^\$:[0-9]{2}", "$0="))
     halves = TEXT.str.splitn("=", 2).struct
-    items = items.with_row_index("record").explode("text").drop_nulls()
+
     items = items.select(
         "record",
         key=halves.field("field_0").str.strip_chars('"'),
@@ -114,5 +133,9 @@ def _with_comment_items(fields: pl.DataFrame) -> pl.DataFrame:
 
 
 def _comment_key(key: str) -> str | None:
+    key = _TAGS.get(key, key)
     vague = squash(key) in ("id", "name", "mode", "ion", "compound", "fold", "split")
-    return squash(key) if field_of(key) and not vague else None
+    if vague or not field_of(key):
+        return None
+    # Spelt with an underscore, a time without a unit would pass for seconds.
+    return squash(key) if field_of(key) == "retention_time" else column_name(key)

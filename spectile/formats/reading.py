@@ -18,7 +18,7 @@ from spectile.arrays import Floats, Ints, Mask, offsets_of, reduce_rows
 from spectile.errors import InputError
 from spectile.formats.detection import find_inputs, format_of, input_files
 from spectile.formats.outputs import AnyPath
-from spectile.formats.records import CUT_OFF, MAX_PEAKS, TOO_MANY_PEAKS, Records, enlarged
+from spectile.formats.records import CUT_OFF, MAX_PEAKS, NO_PEAKS, TOO_MANY_PEAKS, Records, enlarged
 from spectile.metadata import as_text, check_field_count, harmonise, in_order
 from spectile.spectra import Spectra
 
@@ -248,7 +248,7 @@ def _reasons(spectra: Spectra, given: pl.Series) -> pl.Expr:
 
     finite = np.isfinite(spectra.mz) & np.isfinite(spectra.intensity)
     faults = {
-        "it has no peaks": pl.Series(spectra.sizes == 0),
+        NO_PEAKS: pl.Series(spectra.sizes == 0),
         TOO_MANY_PEAKS: pl.Series(spectra.sizes > MAX_PEAKS),
         "one of its peaks is not a number": any_peak(~finite),
         "one of its peaks is negative": any_peak((spectra.mz < 0) | (spectra.intensity < 0)),

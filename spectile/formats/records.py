@@ -18,6 +18,7 @@ from spectile.metadata import as_text, text_table
 
 MAX_PEAKS = 2_000_000
 TOO_MANY_PEAKS = f"it has over {MAX_PEAKS:,} peaks, the limit"
+NO_PEAKS = "it has no peaks"
 CUT_OFF = "the file is cut off"
 
 _RUN_SIZE = 300_000  # in peaks; the fields of a record count as 25

@@ -130,6 +130,20 @@ def test_a_file_that_is_cut_off_says_so(tmp_path, text):
         read_content(tmp_path, gzip.compress(text.encode())[:-20])
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        'Comments: "precursor m/z=195.0877" "charge=3"',
+        "Comment: Spec=x Parent=195.0877",
+        "Synon: $:04195.0877",
+    ],
+)
+def test_comments_fill_only_what_a_record_lacks(tmp_path, line):
+    spectra = read_content(tmp_path, MSP.replace("PrecursorMZ: 195.0877", line)).spectra
+    assert spectra.precursor_mz.tolist() == [195.0877, 181.072]
+    assert spectra.metadata.select("id", "charge").row(0) == ("a", 1)
+
+
 def test_a_wrong_peak_count_is_noted(tmp_path):
     reading = read_content(tmp_path, MSP.replace("Num Peaks: 2", "Num Peaks: 3", 1))
     assert_same(reading.spectra, TWO)

@@ -33,6 +33,8 @@ from spectile.metadata import harmonise, text_table
             {"Spectrum_type": "MS2", "Instrument_type": "GC-EI-TOF"},
             {"ms_level": 2, "ionization": "EI"},
         ),
+        ({"M+H": "195", "M-H": "193"}, {"m_h": "195", "m_h_other": "193"}),
+        ({"PEPMASS": "195,1\t5400 2+"}, {"precursor_intensity": "5400", "charge": 2}),
         ({"Freezer Shelf": " 4 "}, {"freezer_shelf": "4"}),
     ],
 )

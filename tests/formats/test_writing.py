@@ -143,6 +143,8 @@ def test_convert_appends_but_never_replaces_unasked(tmp_path, stored):
     source = tmp_path / "new.msp"
     source.write_text(MSP.replace("Charge", "Shelf"), encoding="utf-8")
     assert "--append" in run("convert", source, stored).output
+    (tmp_path / "cut.mgf").write_text(MGF[:-20], encoding="utf-8")
+    assert run("convert", source, tmp_path / "cut.mgf", stored, "--append").exit_code == 1
     assert "holds 4" in run("convert", source, stored, "--append").output
     assert spectile.read(stored).metadata["shelf"].to_list() == [None, None, "1", "1"]
     assert run("convert", source, stored, "--overwrite").exit_code == 0
