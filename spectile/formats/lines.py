@@ -173,12 +173,12 @@ def _assemble(outline: pl.DataFrame, plain: pl.DataFrame, finished: bool) -> Rec
         outline = outline.filter(real[outline["record"]])
         outline = outline.with_columns(record=(np.cumsum(real) - 1)[outline["record"]])
     counts = outline.filter(pl.col("name") == "count")
-    declared = np.full(heads.height, -1)
+    declared = np.full(heads.height, -1)  # without a count, one peak at least is due
     declared[counts["record"]] = (
         counts["value"].str.strip_chars().cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
     )
     mz, intensity, sizes, unread = _peaks(outline.filter(PEAK), plain, declared)
-    unended = pl.col("open") if "open" in heads.columns else pl.Series(sizes < declared)
+    unended = heads.get_column("open", default=pl.Series(sizes < np.abs(declared)))
     reason = (
         pl.when(pl.col("last") & unended).then(pl.lit(f"{CUT_OFF} inside it")).otherwise(unread)
     )
@@ -206,21 +206,33 @@ def _peaks(
         # If there are as many lines as declared peaks, further columns are not further peaks.
         lines = np.bincount(record, np.maximum(sizes, 1), count)
         sizes[other] = np.where((lines == declared)[record[other]], 1, found)
-        short = pl.Series(np.bincount(record, sizes, count) < declared).gather(parsed["record"])
-        doubtful = short & parsed["text"].str.contains(r"^[0-9]+,[0-9]+\s+[0-9]+,[0-9]+")
-        problem = (
-            pl.when(pl.col("mz").is_null())
-            .then(pl.lit("is not a clear m/z and intensity"))
-            .otherwise(pl.lit("has commas that may be decimal marks or separators"))
+        unconfirmed = (np.bincount(record, sizes, count) != declared)[parsed["record"]]
+        has_count = (declared >= 0)[parsed["record"]]
+        problems = parsed.with_columns(
+            problem=_problem(pl.Series(unconfirmed), pl.Series(has_count))
         )
-        bad = parsed.filter(pl.col("mz").is_null() | doubtful).unique("record", keep="first")
-        why = bad.select(pl.format("line {} ('{}') {}", "line", TEXT.str.head(40), problem))
+        bad = problems.drop_nulls("problem").unique("record", keep="first")
+        why = bad.select(pl.format("line {} ('{}') {}", "line", TEXT.str.head(40), "problem"))
         reasons.scatter(bad["record"], why.to_series())
         values = pl.concat([plain, parsed.select("mz", "intensity")])
     spans = np.column_stack((sources, sources + sizes)).ravel()
     picked, _ = gather(spans, np.arange(0, len(spans), 2))
     mz, intensity = (column.to_numpy()[picked] for column in values)
     return mz, intensity, np.bincount(record, sizes, count).astype(np.int64), reasons
+
+
+def _problem(unconfirmed: pl.Series, has_count: pl.Series) -> pl.Expr:
+    """What is wrong or ambiguous in a parsed line, where no peak count confirms the reading."""
+    doubt = pl.when(unconfirmed).then(TEXT)
+    falls = (pl.col("mz").diff() < 0) & (RECORD.diff() == 0)
+    return (
+        pl.when(pl.col("mz").is_null())
+        .then(pl.lit("is not a clear m/z and intensity"))
+        .when(has_count, doubt.str.contains(r"^[0-9]+,[0-9]+\s+[0-9]+,[0-9]+"))
+        .then(pl.lit("has commas that may be decimal marks or separators"))
+        .when(falls, doubt.str.contains(r"^(?:[0-9.eE+-]+\s+){3,}[0-9.eE+-]+$"))
+        .then(pl.lit("has further numbers that may be peaks or other columns"))
+    )
 
 
 def _whole_fields(outline: pl.DataFrame) -> pl.DataFrame:

@@ -30,7 +30,7 @@ def _label(outline: pl.DataFrame, defaults: dict[str, dict[str, str]]) -> pl.Dat
     outline = split_fields(outline, "=", ":")
     word = pl.when(KEY.is_null() & ~PEAK).then(TEXT)
     outline = outline.with_columns(
-        begin=word.str.contains(r"(?i)^begin\s+ions$").fill_null(False),
+        begin=word.str.contains(r"(?i)^begin\s*(?:i|io|ion|ions)?$").fill_null(False),
         end=word.str.contains(r"(?i)^end\s+ions$").fill_null(False),
     )
     begin, end, first, run = (outline[name].to_numpy() for name in ("begin", "end", "first", "run"))
@@ -46,8 +46,9 @@ def _label(outline: pl.DataFrame, defaults: dict[str, dict[str, str]]) -> pl.Dat
     mark = _BEGIN | _END
     among_peaks = pl.when(PEAK | KEY.is_not_null() | mark).then(PEAK).forward_fill()
     stray = KEY.is_null() & VALUE.is_not_null() & ~mark
+    mistyped = pl.when(stray).then(TEXT).str.contains(r"^\S+\s+[0-9.,]+$")
     return outline.with_columns(
-        peak=pl.col("inside") & (PEAK | (stray & among_peaks.fill_null(False))),
+        peak=pl.col("inside") & (PEAK | (stray & (among_peaks | mistyped)).fill_null(False)),
         value=pl.when(pl.col("inside") & ~mark).then(VALUE),
         # An empty record is still a record.
         name=pl.when(_BEGIN).then(pl.lit("begin")).when("inside").then("name"),

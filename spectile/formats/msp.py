@@ -64,8 +64,9 @@ def _label(outline: pl.DataFrame) -> pl.DataFrame:
     stray = KEY.is_null() & VALUE.is_not_null() & ~PEAK
     in_list = pl.when(~stray | FIRST).then(PEAK | _NAME.eq_missing("count")).forward_fill()
     title = pl.when(~stray | pl.col("after_blank") | FIRST).then(stray).forward_fill()
+    mistyped = pl.when(stray).then(TEXT).str.contains(r"^[0-9]\S*\s+[0-9.,]+$").fill_null(False)
     outline = outline.with_columns(
-        peak=PEAK | (stray & in_list & ~title), value=pl.when(~title).then(VALUE)
+        peak=PEAK | (stray & (in_list | mistyped) & ~title), value=pl.when(~title).then(VALUE)
     )
     return outline.with_columns(start=_starts(outline))
 

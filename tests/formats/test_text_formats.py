@@ -113,6 +113,14 @@ def test_a_bad_record_is_named_and_the_rest_are_read(tmp_path, kind, value):
         spectile.read(tmp_path / "spectra.txt")
 
 
+@pytest.mark.parametrize("text", [MGF, re.sub("Num Peaks.*\n", "", MSP)])
+@pytest.mark.parametrize("line", ["11O.0713 20.5", "110.0713 20.5 1 0"])
+def test_a_doubtful_first_peak_is_not_taken_for_something_else(tmp_path, text, line):
+    reading = read_content(tmp_path, text.replace("110.0713 20.5", line))
+    assert_same(reading.spectra, TWO[1])
+    assert line in reading.skipped["reason"].item()
+
+
 def test_an_ambiguous_comma_is_reported_with_its_line(tmp_path):
     reading = read_content(tmp_path, MGF.replace("20.5", "1,234"))
     assert "line 6 ('110.0713 1,234')" in reading.skipped["reason"][0]
