@@ -42,13 +42,15 @@ def bin_peaks(
     """Each spectrum's filled inputs and the greatest height in each, as a ragged array.
 
     A row of `grids` is (low, high, width, 1 for neutral losses or else 0), and owns the bins
-    `first_bins[grid]:first_bins[grid + 1]`. A bin whose input is -1 is left out.
+    `first_bins[grid]:first_bins[grid + 1]`. A bin whose input is -1 is left out. A spectrum
+    that fills no fragment bin gets no inputs: losses alone do not bring it into range.
     """
     inputs = np.empty(len(mz) * len(grids), np.int64)
     values = np.empty(len(inputs), np.float32)
     bounds = np.zeros(len(offsets), np.int64)
     filled = 0
     for row in range(len(offsets) - 1):
+        has_fragment = False
         for grid in range(len(grids)):
             low, high, width = grids[grid, 0], grids[grid, 1], grids[grid, 2]
             previous = -1
@@ -66,5 +68,8 @@ def bin_peaks(
                     inputs[filled], values[filled] = input_of_bin[place], height[peak]
                     filled += 1
                 previous = place
+                has_fragment |= not grids[grid, 3]
+        if not has_fragment:
+            filled = bounds[row]
         bounds[row + 1] = filled
     return bounds, inputs[:filled], values[:filled]

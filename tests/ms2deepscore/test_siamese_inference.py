@@ -151,6 +151,8 @@ def test_spectra_without_a_peak_in_range_are_zero_vectors():
     for embeddings in (model.embed(spectra), model.embed_member(spectra, 0, 0)):
         assert embeddings.any(axis=1).tolist() == [False, False, False, True]
     assert MODELS[1].problems(spectra)[3] == "the model needs a precursor m/z"
+    heavy = Spectra.from_peaks([[[1200, 1], [1218, 1]], [[200, 1]]], [1218, 218])
+    assert MODELS[1].embed(heavy).any(axis=1).tolist() == [False, True]
     assert model.embed(spectra[:0]).shape == (0, model.dimensions)
 
 

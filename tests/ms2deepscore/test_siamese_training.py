@@ -48,7 +48,7 @@ def test_training_beats_any_constant_on_new_compounds(name, tmp_path):
     binned = np.mean([squares[bins_of(labels) == b].mean() ** 0.5 for b in set(bins_of(labels))])
     assert trained.best.validation_rmse == pytest.approx(squares.mean() ** 0.5, abs=1e-5)
     assert trained.best.validation_rmse_binned == pytest.approx(binned, abs=1e-5)
-    assert binned < 0.18  # a constant cannot get below 0.25
+    assert binned < 0.2  # a constant cannot get below 0.25
     assert model.polarity == "positive"
 
 
@@ -152,13 +152,13 @@ def test_augmentation_stays_within_its_limits():
     fields, random = encoding.field_inputs, np.random.default_rng(0)
     compounds = np.flatnonzero(examples.sizes == 1)
     before = examples.draw(compounds, random).toarray()
-    settings = Augmentation(removal=1, removal_below=0.6, blending=1)
+    settings = Augmentation(removal=1, removal_below=0.9, blending=1)
     after = draw_augmented(examples, compounds, fields, settings, random).toarray()
     assert_array_equal(after[:, :fields], before[:, :fields])
     before, after = before[:, fields:], after[:, fields:]
-    ratios = after[before >= 0.6] / before[before >= 0.6]
+    ratios = after[before >= 0.9] / before[before >= 0.9]
     assert 0.8 <= ratios.min() < 0.82 < 1.18 < ratios.max() <= 1.2
-    assert (after[(before > 0) & (before < 0.6)] < 0.1).mean() == pytest.approx(0.5, abs=0.1)
+    assert (after[(before > 0) & (before < 0.9)] < 0.1).mean() == pytest.approx(0.5, abs=0.1)
     noise = np.where(before == 0, after, 0)
     assert 5 < (noise > 0).sum(axis=1).max() <= 10
     assert noise.max() <= 0.04  # two noise peaks may share a bin

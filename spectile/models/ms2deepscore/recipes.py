@@ -60,21 +60,23 @@ DEFAULT = Recipe(
             Grid(-0.005, 400, 0.01, losses=True),
         ),
         fields=(Knots(0, 25, 61), Knots(-0.3, 0.025, 41, defect=True)),
+        power=0.25,
         floor=0.001,
         most_peaks=100,
     ),
-    least_compounds=4,
-    widths=(256, 500, 200),
-    batch_norm=False,
-    augmentation=Augmentation(0.8, math.inf, 0.4, noise_bins=0, blending=0.5),
+    least_compounds=6,
+    batch_norm=False,  # without it, the IQR follows the error more closely
+    augmentation=Augmentation(
+        removal=1.0, removal_below=math.inf, jitter=0.4, noise_bins=0, blending=1.0
+    ),
     all_pairs=True,
-    plain_share=0.5,
-    favour_measured=0.5,
-    rate=2e-3,
-    first_rate=0.06,
+    plain_share=0.3,
+    favour_measured=1.0,
+    rate=1.5e-3,
+    first_rate=0.1,
     anneal=True,
-    epochs=8,
-    patience=12,
+    epochs=16,
+    patience=8,
 )
 
 RECIPES = {"default": DEFAULT, "paper": PAPER}
