@@ -46,9 +46,10 @@ class Scored(NamedTuple):
 
 
 def softmax_weights(neighbours: Neighbours, temperature: float) -> Floats:
-    """Weights that sum to 1 for each query, which needs a neighbour; 0 for unfilled places."""
-    weights = np.exp((neighbours.scores - neighbours.scores[:, :1]) / temperature)
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+    """Weights that sum to 1 for each query that has a neighbour; 0 for unfilled places."""
+    best = np.where(neighbours.rows[:, :1] < 0, 0, neighbours.scores[:, :1])
+    weights = np.exp((neighbours.scores - best) / temperature)
+    return np.asarray(weights / np.maximum(weights.sum(axis=1, keepdims=True), 1))
 
 
 def consensus(structures: Ints, weights: Floats, fingerprints: csr_array) -> csr_array:

@@ -1,1 +1,12 @@
 """Prefect flows: plan blocks, fan out, reduce."""
+
+import os
+
+# Prefect reports home unless these are set before it is imported. Child processes inherit them.
+os.environ.update(
+    DO_NOT_TRACK="1",
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+    PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
+    PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS="false",
+    PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
+)

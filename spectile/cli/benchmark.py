@@ -1,0 +1,60 @@
+"""`spectile benchmark`: the nearest-neighbour paper's tables."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from spectile.cli.running import flow_options, run_flow
+from spectile.errors import InputError
+from spectile.evaluation.settings import SETTINGS, settings_named
+
+
+@click.command("benchmark", epilog="\b\nSettings:\n  " + "\n  ".join(SETTINGS))
+@click.argument("data", nargs=-1, required=True)
+@click.option(
+    "--split",
+    "splits",
+    multiple=True,
+    metavar="SPLIT",
+    help="scaffold, random, fold (the table's own column) or a file. Repeat it for several. "
+    "[default: scaffold]",
+)
+@click.option(
+    "--setting",
+    "settings",
+    multiple=True,
+    metavar="NAME",
+    help="Run only this setting. Repeat it for several. [default: all]",
+)
+@click.option(
+    "--out",
+    default="results",
+    show_default=True,
+    type=click.Path(file_okay=False),
+    help="The folder for the tables.",
+)
+@click.option(
+    "--seed",
+    default=0,
+    show_default=True,
+    type=click.IntRange(0, 2**32),
+    help="For the splits that are made here, and for the bootstrap.",
+)
+@flow_options
+def command(
+    data: tuple[str, ...], splits: tuple[str, ...], settings: tuple[str, ...], **options: Any
+) -> None:
+    """Predict fingerprints from nearest neighbours and write the tables.
+
+    DATA is files or folders of spectra with structures, such as MassSpecGym's table.
+    `massspecgym` and `nplib1` download those data sets. Run the same command again to resume.
+    """
+    from spectile.formats.downloads import DATASETS
+
+    # The commonest slips are refused before the servers start.
+    settings_named(settings)
+    for name in data:
+        if not Path(name).exists() and name.lower() not in DATASETS:
+            raise InputError(f"{name} does not exist.")
+    run_flow("benchmark", data=list(data), splits=list(splits), settings=list(settings), **options)

@@ -1,0 +1,79 @@
+"""The main job: nearest-neighbour fingerprint prediction, from spectra to the paper's tables."""
+
+from pathlib import Path
+
+import polars as pl
+from prefect import flow
+
+from spectile.evaluation.settings import SIMILARITIES, settings_named
+from spectile.flows.benchmark_split import SplitRun, paper_similarity
+from spectile.flows.jobs import Jobs
+from spectile.flows.labelling import label
+from spectile.flows.outcome import Outcome, default_store, write_run_record
+from spectile.formats.datasets import name_splits, read_dataset
+from spectile.formats.outputs import refuse_overwrite
+from spectile.reports.benchmark import OUTPUTS, write_benchmark
+
+
+@flow(name="benchmark", persist_result=False)
+def benchmark(
+    data: list[str],
+    out: str = "results",
+    splits: list[str] | None = None,
+    settings: list[str] | None = None,
+    seed: int = 0,
+    store: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    block_size: int | None = None,
+    remark: str | None = None,
+) -> Outcome:
+    """Predict fingerprints from nearest neighbours and write the tables.
+
+    Args:
+        data: Files or folders of spectra with structures, or `massspecgym` or `nplib1`.
+        out: The folder for the tables.
+        splits: Each is `scaffold` (the default), `random`, `fold` or a split file.
+        settings: The settings to run; all by default.
+        seed: For the splits that are made here, and for the bootstrap.
+        store: The folder or URL of stored results; inside `out` by default.
+        workers: Threads of the local Dask worker; one a core by default.
+        scheduler: The address of an existing Dask cluster.
+        block_size: Rows in a block. It changes no result.
+        remark: A sentence to put above the tables.
+    """
+    chosen, sources = settings_named(settings or []), name_splits(splits or ["scaffold"])
+    folder = Path(out)
+    refuse_overwrite([folder / name for name in OUTPUTS], [*data, *sources.values()])
+    dataset = read_dataset(data)
+    folder.mkdir(parents=True, exist_ok=True)
+    with Jobs.open(store or default_store(folder), workers, scheduler) as jobs:
+        labelled = label(jobs, dataset, sources, chosen, seed)
+        runs = [SplitRun(jobs, labelled, name, chosen, block_size) for name in sources]
+        for run in runs:
+            run.start()
+        for run in runs:
+            run.apply_rule()
+        parts: dict[str, list[pl.DataFrame]] = {}
+        for run in runs:
+            column = {"dataset": pl.lit(dataset.name), "split": pl.lit(run.name)}
+            for name, table in run.tables(seed).items():
+                parts.setdefault(name, []).append(table.select(**column).join(table, how="cross"))
+        jobs.wait_for_all()
+        tables = {name: pl.concat(frames) for name, frames in parts.items()}
+        shown = write_benchmark(folder, tables, labelled.skipped, remark)
+        used = [name for name in SIMILARITIES if any(s.similarity == name for s in chosen)]
+        resolved = {
+            "data": [str(path.absolute()) for path in dataset.paths],
+            "splits": sources,
+            "settings": [setting.name for setting in chosen],
+            "similarities": {name: paper_similarity(name).settings() for name in used},
+            "seed": seed,
+            "block_size": block_size,
+            "remark": remark,
+        }
+        write_run_record(folder, jobs, "benchmark", resolved)
+    notes = list(dataset.reading.notes)
+    if count := labelled.skipped.height:
+        notes.append(f"Skipped {count:,} of the spectra; {folder / 'skipped.csv'} says why.")
+    return Outcome(shown, notes, folder, jobs.states)

@@ -1,0 +1,94 @@
+"""The nearest-neighbour paper's four tables, and the benchmark's output folder."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import polars as pl
+
+from spectile.evaluation.settings import SETTINGS, Assumption
+from spectile.formats.outputs import write_table
+from spectile.replacing import replacing
+from spectile.reports.tables import Table, plain_markdown
+
+_TABLES = ("metrics", "audit", "selected", "grid", "skipped", "predictions")
+OUTPUTS = [
+    *(f"{name}.csv" for name in _TABLES),
+    "predictions.parquet",
+    "tables.md",
+    "settings.json",
+]
+
+_ASSUMPTIONS = {
+    Assumption.NO_FORMULA: "(1) No chemical formula",
+    Assumption.FORMULA: "(2) Chemical formula",
+    Assumption.ANNOTATED: "(3) Annotated peaks",
+}
+_VARIANTS = {"fallback": "Fallback (+ sub-formula)", "only": "Sub-formula rule only"}
+
+
+def _metric_table(title: str, metrics: pl.DataFrame, metric: str) -> Table:
+    whole = metrics.filter(pl.col("subset") == "all")
+    columns = whole.partition_by("dataset", "split", maintain_order=True)
+    rows, last = [], None
+    for place, name in enumerate(columns[0]["setting"]):
+        setting = SETTINGS[name]
+        assumption = _ASSUMPTIONS[setting.assumption] if setting.assumption is not last else ""
+        rows.append([assumption, setting.title, *(f"{c[metric][place]:.3f}" for c in columns)])
+        last = setting.assumption
+    best = {
+        (row, column)
+        for column in range(2, 2 + len(columns))
+        for row, cells in enumerate(rows)
+        if cells[column] == max(other[column] for other in rows)
+    }
+    names = [f"{column['dataset'][0]} {column['split'][0]}" for column in columns]
+    return Table(title, ["Assumption", "Similarity", *names], rows, labels=2, best=best)
+
+
+def paper_tables(tables: Mapping[str, pl.DataFrame]) -> list[Table]:
+    """Tables 1 to 4; the last only if a setting uses the sub-formula rule."""
+    audit = [
+        [dataset, split, *(f"{n:,}" for n in sizes), f"{cover:.1%}", f"{leak:.1%}", f"{best:.3f}"]
+        for dataset, split, *sizes, cover, leak, best in tables["audit"].iter_rows()
+    ]
+    header = ["Dataset", "Split", "Train", "Val", "Test", "Coverage", "Leakage", "FP oracle"]
+    shown = [
+        _metric_table("Table 1: Jaccard index of the fingerprints", tables["metrics"], "jaccard"),
+        _metric_table("Table 2: Cosine of the fingerprints", tables["metrics"], "cosine"),
+        Table("Table 3: Datasets and splits", header, audit, labels=2),
+    ]
+    if "selected" in tables:
+        rows = [
+            [dataset, split, _VARIANTS[variant], *(f"{value:g}" for value in choice), f"{count:,}"]
+            for dataset, split, variant, *choice, _, count in tables["selected"].iter_rows()
+        ]
+        header = ["Dataset", "Split", "Variant", "w", "alpha", "T", "k", "Val"]
+        shown.append(Table("Table 4: Hyperparameters selected on validation", header, rows, 3))
+    return shown
+
+
+def write_benchmark(
+    folder: Path, tables: Mapping[str, pl.DataFrame], skipped: pl.DataFrame, remark: str | None
+) -> list[Table]:
+    """Write everything in OUTPUTS but the settings, and give the paper's tables."""
+    write_table(tables["predictions"], folder / "predictions.parquet")
+    ids, scores = pl.col("neighbour_ids").list, pl.col("neighbour_scores").list
+    flat = tables["predictions"].select(
+        pl.exclude("neighbour_ids", "neighbour_scores", "predicted_bits"),
+        neighbours=ids.len(),
+        nearest_id=ids.first(),
+        nearest_score=scores.first(),
+    )
+    flat = flat.with_columns(pl.col(pl.Float64).round(6))
+    for name in _TABLES:
+        table = {**tables, "skipped": skipped, "predictions": flat}.get(name)
+        if table is not None:
+            write_table(table, folder / f"{name}.csv")
+        else:
+            (folder / f"{name}.csv").unlink(missing_ok=True)  # an earlier run's would mislead
+    shown = paper_tables(tables)
+    opening = "# Nearest-neighbour fingerprint prediction\n"
+    parts = [opening, *([f"{plain_markdown(remark)}\n"] if remark else [])]
+    with replacing(folder / "tables.md") as draft:
+        draft.write_text("\n".join([*parts, *(table.markdown() for table in shown)]), "utf-8")
+    return shown

@@ -1,0 +1,180 @@
+"""The store of a flow's results, which alone decides what is done.
+
+Each result is a Zarr group, `kind/digest`, that one task owns. The group's `zarr.json` is written
+last and lists the digest of every other file, so it is the completion record: a result with a
+missing or altered file does not count as stored.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import fsspec
+import numpy as np
+import orjson
+import zarr
+from zarr.codecs import BloscCodec
+from zarr.core.buffer.cpu import Buffer
+from zarr.storage import MemoryStore
+
+from spectile.arrays import Array
+from spectile.errors import InputError, SpectileError
+from spectile.storage.keys import Key, key_of_arrays
+
+VERSION = 1
+RECORD = "zarr.json"
+CHUNK_VALUES = 2**22
+
+# For xarray. Any other array gets dimensions of its own.
+_DIMENSIONS = {
+    **dict.fromkeys(["mz", "intensity"], ("peak",)),
+    **dict.fromkeys(["id", "precursor_mz", "polarity", "precursor_formula"], ("spectrum",)),
+    **dict.fromkeys(["formula", "structure"], ("spectrum",)),
+    **dict.fromkeys(["tokens", "weights"], ("token",)),
+    **dict.fromkeys(["rows", "scores"], ("query", "rank")),
+    "embeddings": ("spectrum", "feature"),
+    "jaccard_sums": ("variant", "rule", "temperature", "k"),
+    "offsets": ("boundary",),
+}
+
+Arrays = Mapping[str, Array]
+
+
+class DamagedResultError(SpectileError):
+    """A result that was stored is no longer whole."""
+
+
+def _group_record(attributes: Mapping[str, Any]) -> bytes:
+    return orjson.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes})
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+@dataclass(frozen=True)
+class Store:
+    """A folder or an fsspec URL. It holds no credentials, so it can be sent to workers."""
+
+    url: str
+
+    @classmethod
+    def open(cls, location: str | os.PathLike[str]) -> Store:
+        """Make the store if it is new; refuse another Zarr group or a newer format."""
+        location = os.fspath(location)
+        store = cls(location.rstrip("/") if "://" in location else os.path.realpath(location))
+        attributes = store.attributes("")
+        if attributes is None:
+            store.write(RECORD, _group_record({"spectile_store": VERSION}))
+        elif "spectile_store" not in attributes:
+            raise InputError(f"{location} is a Zarr group, but no store of results. Name another.")
+        elif attributes["spectile_store"] != VERSION:
+            raise InputError(
+                f"{location} is a store of format version {attributes['spectile_store']}, and this "
+                f"spectile reads version {VERSION}. Upgrade spectile, or name another store."
+            )
+        return store
+
+    def __reduce__(self) -> tuple[type[Store], tuple[str]]:
+        return Store, (self.url,)
+
+    @cached_property
+    def files(self) -> Any:
+        protocol = fsspec.core.split_protocol(self.url)[0] or "file"
+        return fsspec.filesystem(protocol, use_listings_cache=False)
+
+    def read(self, path: str) -> bytes:
+        return bytes(self.files.cat_file(f"{self.url}/{path}"))
+
+    def write(self, path: str, content: bytes) -> None:
+        """Write a file so that no reader sees a part of it."""
+        target = f"{self.url}/{path}"
+        if not getattr(self.files, "local_file", False):
+            self.files.pipe_file(target, content)
+            return
+        draft = f"{target}.{uuid.uuid4().hex}.partial"
+        self.files.makedirs(target.rpartition("/")[0], exist_ok=True)
+        try:
+            self.files.pipe_file(draft, content)
+            self.files.mv(draft, target)
+        finally:
+            if self.files.exists(draft):
+                self.files.rm_file(draft)
+
+    def attributes(self, group: str) -> dict[str, Any] | None:
+        """A group's attributes; None if its record is missing or unreadable."""
+        try:
+            return dict(orjson.loads(self.read(f"{group}/{RECORD}".lstrip("/")))["attributes"])
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
+
+    def holds(self, key: Key) -> bool:
+        return self._verified(key) is not None
+
+    def load(self, key: Key) -> dict[str, Array]:
+        if (files := self._verified(key)) is None:
+            raise DamagedResultError(
+                f"{self.url}/{key} was removed or damaged during the run. Run again to redo it."
+            )
+        memory = MemoryStore({path: Buffer.from_bytes(file) for path, file in files.items()})
+        names = [path.removesuffix(f"/{RECORD}") for path in files if path.endswith(RECORD)]
+        return {
+            name: np.asarray(zarr.open_array(memory, path=name, mode="r", zarr_format=3)[...])
+            for name in names
+        }
+
+    def save(self, key: Key, arrays: Arrays, title: str) -> None:
+        """Store a result. Two runs may do so at once, since both write the same bytes."""
+        encoded: dict[str, Any] = {}
+        for name, values in arrays.items():
+            _encode(MemoryStore(encoded), name, values)
+        files = {path: buffer.to_bytes() for path, buffer in encoded.items() if path != RECORD}
+        self.write(f"{key.partition('/')[0]}/{RECORD}", _group_record({}))
+        for path, content in files.items():
+            self.write(f"{key}/{path}", content)
+        digests = {path: _digest(content) for path, content in sorted(files.items())}
+        seal = _digest(orjson.dumps(digests))
+        self.write(
+            f"{key}/{RECORD}", _group_record({"title": title, "sha256": digests, "seal": seal})
+        )
+
+    def put(self, kind: str, arrays: Arrays, title: str) -> Key:
+        """Store an input under a key made from its content, unless it is there already."""
+        key = key_of_arrays(kind, arrays)
+        if not self.holds(key):
+            self.save(key, arrays, title)
+        return key
+
+    def _verified(self, key: Key) -> dict[str, bytes] | None:
+        record = self.attributes(key) or {}
+        digests: dict[str, str] = record.get("sha256", {})
+        if record.get("seal") != _digest(orjson.dumps(digests)):
+            return None
+        try:
+            files = {path: self.read(f"{key}/{path}") for path in digests}
+        except FileNotFoundError:
+            return None
+        return files if all(_digest(files[path]) == digests[path] for path in files) else None
+
+
+def _encode(memory: MemoryStore, name: str, values: Array) -> None:
+    row = [max(size, 1) for size in values.shape[1:]]
+    rows = max(min(len(values), CHUNK_VALUES // int(np.prod(row))), 1)
+    own = tuple(f"{name}_{axis}" for axis in range(values.ndim))
+    named = _DIMENSIONS.get(name, ())
+    zarr.create_array(
+        memory,
+        name=name,
+        shape=values.shape,
+        dtype=str if values.dtype.kind == "T" else values.dtype,
+        chunks=(rows, *row),
+        fill_value={"f": np.nan, "i": -1, "T": ""}.get(values.dtype.kind, 0),
+        compressors=BloscCodec(cname="lz4", shuffle="noshuffle"),
+        dimension_names=named if len(named) == values.ndim else own,
+    )[...] = values
