@@ -1,26 +1,13 @@
 """Counting the set bits of packed fingerprints."""
 
-from typing import Any
-
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from spectile.arrays import Array
 from spectile.kernels.compiler import kernel
+from spectile.kernels.instructions import popcount
 
 # 128 fingerprints of 2048 bits stay in the first-level cache while every left row passes.
 ROWS_A_PASS = 128
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def popcount(_context: Any, _word: Any) -> Any:
-    """The number of set bits in a uint64, as one instruction. Only kernels can call it."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
-
-    return types.int64(types.uint64), generate
 
 
 @kernel

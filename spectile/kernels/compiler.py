@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from llvmlite import ir
-from numba.extending import intrinsic, overload
+from numba.extending import overload
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -70,19 +69,3 @@ def implements(step: Callable[..., Any], owner: type) -> Callable[[Function], Fu
         return function
 
     return register
-
-
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        byte_pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), byte_pointer)
-        kind = ir.FunctionType(ir.VoidType(), [byte_pointer, word, word, word])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], kind)
-        builder.call(hint, [address, word(0), word(3), word(1)])  # read, keep, data
-
-    return numba.void(array, numba.int64), generate
-
-
-# Starts to fetch `array.flat[index]` from memory. An index out of range does no harm.
-prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)

@@ -11,7 +11,8 @@ import numpy as np
 
 from spectile.arrays import Array, Floats, Ints, Singles
 from spectile.kernels import search
-from spectile.kernels.compiler import implements, inlined, lean_kernel, prefetch
+from spectile.kernels.compiler import implements, inlined, lean_kernel
+from spectile.kernels.instructions import LANES, lanes_from, popcount, prefetch
 from spectile.kernels.lookup import Lookup, fill, nearby
 from spectile.kernels.top_k import clear, heap_to_ranking, offer
 
@@ -55,26 +56,30 @@ def scale_to_unit(weights: Floats, offsets: Ints, unit: Floats) -> None:
             scaled[peak] /= norm
 
 
-@inlined
-def _count_above(weights: Floats, level: float, or_equal: bool) -> int:
-    count = 0
-    for peak in range(len(weights)):
-        count += weights[peak] >= level if or_equal else weights[peak] > level
-    return count
-
-
 @lean_kernel
 def sort_by_weight(
     mz: Floats, weights: Floats, offsets: Ints, order: Ints, heap: Floats, peaks: Floats
 ) -> None:
-    """Order each spectrum by falling weight, then falling m/z. `order` and `heap` are scratch."""
+    """Order each spectrum by falling weight, then falling m/z.
+
+    `order` and `heap` are scratch, LANES longer than any spectrum.
+    """
+    bits = heap.view(np.int64)  # positive floats rank as their bits do
     for row in range(len(offsets) - 1):
         start, size = offsets[row], offsets[row + 1] - offsets[row]
         own = weights[start : start + size]
         if size <= COUNTING_SORT_PEAKS:
             for peak in range(size):
-                place = _count_above(own[:peak], own[peak], False)
-                order[place + _count_above(own[peak + 1 :], own[peak], True)] = -peak
+                heap[peak], order[peak] = own[peak], 1
+            for peak in range(size, size + LANES):
+                heap[peak] = 0
+            for peak in range(size - 1, -1, -1):
+                place = 0
+                for others in range(0, size, LANES):
+                    place += popcount(lanes_from(bits, others, bits[peak] + 1))
+                while order[place] <= 0:  # taken by an equal weight
+                    place += 1
+                order[place] = -peak
         else:
             clear(order[:size], heap[:size])
             for peak in range(size):

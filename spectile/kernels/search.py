@@ -14,15 +14,17 @@ import numpy as np
 
 from spectile.arrays import Array, Floats, Ints, Singles
 from spectile.kernels.compiler import inlined, lean_kernel, subroutine
+from spectile.kernels.instructions import LANES, lanes_from, lowest_bit
 from spectile.kernels.postings import Postings, accumulate, count_work
 from spectile.kernels.top_k import heap_to_ranking, offer, outranks, ranking_to_heap
 
 # The work of one exact score, and of clearing and scanning one slot, counted in postings.
-VERIFY_WORK = 60.0
+VERIFY_WORK = 100.0
 SLOT_WORK = 0.1
 # The work for each slot that the first round will pay to tighten the bounds by 1.
-FIRST_PRICE = 0.2
+FIRST_PRICE = 0.8
 SMALLEST_SUM = 1e-37
+FETCH_AHEAD = 12
 
 
 def load_query(scorer: Any, query: int) -> None:
@@ -85,17 +87,20 @@ class Slack(NamedTuple):
 
 @inlined
 def _may_pair(pool: Pool, query: int, slot: int) -> bool:
-    inside = pool.starts[query] <= pool.ranks[slot] < pool.stops[query]
-    return bool(inside and pool.query_flags[query] & pool.slot_flags[slot] != 0)
+    start, stop = pool.starts[query], pool.stops[query]
+    inside = stop - start == len(pool.ranks) or start <= pool.ranks[slot] < stop
+    return bool(inside & (pool.query_flags[query] & pool.slot_flags[slot] != 0))
 
 
 @subroutine
 def _verify(
     scorer: Any, pool: Pool, query: int, slots: Ints, bounds: Floats, rows: Ints, scores: Floats
 ) -> None:
+    for slot in slots[:FETCH_AHEAD]:
+        fetch_slot(scorer, slot)
     for place in range(len(slots)):
-        if place + 6 < len(slots):
-            fetch_slot(scorer, slots[place + 6])
+        if place + FETCH_AHEAD < len(slots):
+            fetch_slot(scorer, slots[place + FETCH_AHEAD])
         row = pool.first_row + slots[place]
         if outranks(min(bounds[place], pool.ceiling), row, scores[0], rows[0]):
             score, matches = score_pair(scorer, query, slots[place], max(scores[0], pool.min_score))
@@ -197,15 +202,21 @@ def _collect(space: Workspace, pool: Pool, query: int, cut: int, slack: Slack) -
     """List the unverified slots whose sums reach `cut`, and give their number."""
     sums, groups = space.sums[0], len(space.maxima)
     bits = sums.view(np.int32)
+    found = 0
+    for first in range(0, groups, LANES):
+        if lanes_from(space.maxima, first, cut):
+            for start in range(first, len(sums), groups):
+                lanes = np.int64(lanes_from(bits, start, cut))
+                while lanes:
+                    space.candidates[found] = start + lowest_bit(lanes)
+                    found += 1
+                    lanes &= lanes - 1
     count = 0
-    for group in range(groups):
-        if space.maxima[group] >= cut:
-            for slot in range(group, len(space.verified_for), groups):
-                if bits[slot] >= cut and space.verified_for[slot] != query:
-                    space.verified_for[slot] = query
-                    space.candidates[count] = slot
-                    space.bounds[count] = _best_possible(sums[slot], slack)
-                    count += _may_pair(pool, query, slot)
+    for slot in space.candidates[:found]:
+        fresh = space.verified_for[slot] != query
+        space.verified_for[slot] = query
+        space.candidates[count], space.bounds[count] = slot, _best_possible(sums[slot], slack)
+        count += fresh & _may_pair(pool, query, slot)
     return count
 
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from spectile.arrays import Floats, offsets_of, reduce_rows
 from spectile.kernels import greedy, search
+from spectile.kernels.instructions import LANES
 from spectile.kernels.lookup import new_lookup
 from spectile.parameters import Tolerance
 from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
@@ -66,7 +67,7 @@ class GreedySimilarity(IndexedSimilarity):
     def prepare_library(self, spectra: Spectra) -> IndexedLibrary:
         spectra = self.prepare_queries(spectra)
         longest, peaks = spectra.sizes.max(initial=0), np.empty((len(spectra.mz), 2))
-        scratch = np.empty(longest, np.int64), np.empty(longest)
+        scratch = np.empty(longest + LANES, np.int64), np.empty(longest + LANES)
         greedy.sort_by_weight(spectra.mz, spectra.intensity, spectra.offsets, *scratch, peaks)
         magnitude = np.nanmax(spectra.precursor_mz, initial=spectra.mz.max(initial=0))
         return IndexedLibrary(WeighedLibrary(spectra, peaks, float(magnitude)))

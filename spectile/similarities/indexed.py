@@ -10,6 +10,7 @@ import numpy as np
 
 from spectile.arrays import Floats, Ints, Singles, read_only
 from spectile.kernels import postings, search
+from spectile.kernels.instructions import LANES
 from spectile.neighbours import Neighbours
 from spectile.similarities.similarity import Similarity
 
@@ -76,7 +77,8 @@ class PeakIndex:
         return search.Probes(read_only(peaks.offsets), peaks.single_weights(), windows)
 
     def workspace(self, probes: search.Probes, k: int) -> search.Workspace:
-        groups = max(self.slots // SLOTS_IN_A_GROUP, min(self.slots, 256 + 8 * k)) // 16 * 16 + 16
+        groups = max(self.slots // SLOTS_IN_A_GROUP, min(self.slots, 256 + 8 * k)) 
+        groups = -(-groups // LANES) * LANES
         longest = np.diff(probes.offsets).max()
         return search.Workspace(
             sums=np.empty((len(probes.factors), -(-self.slots // groups) * groups), np.float32),
