@@ -97,7 +97,7 @@ class LibraryBlock:
             self.first_row,
             -np.finfo(float).max if candidates.min_score is None else candidates.min_score,
             candidates.min_matched_peaks,
-            ceiling=1.0,
+            self.similarity.ceiling,
         )
 
 

@@ -35,7 +35,7 @@ def complete_labels(
     )
     cases = given.unique(maintain_order=True)
     annotated = any(setting.uses_rule for setting in settings)
-    rows = [_chemistry(*case, annotated=annotated) for case in cases.iter_rows()]
+    rows = [_chemistry(annotated, *case) for case in cases.iter_rows()]
     case_of = given.join(
         cases.with_row_index(), given.columns, nulls_equal=True, maintain_order="left"
     )["index"]
@@ -54,11 +54,11 @@ def complete_labels(
 
 
 def _chemistry(
+    annotated: bool,
     formula: str | None,
     ion_formula: str | None,
     adduct_name: str | None,
     polarity: str | None,
-    annotated: bool,
 ) -> tuple[str | None, str | None, str | None, str | None]:
     """The formulas in one spelling, the polarity, and a reason if they cannot be used."""
     adduct = parse_adduct(adduct_name) if adduct_name else None

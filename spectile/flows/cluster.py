@@ -9,7 +9,7 @@ from typing import Any
 import dask
 from dask.system import CPU_COUNT
 from prefect.settings import get_current_settings
-from prefect_dask import DaskTaskRunner
+from prefect_dask.task_runners import DaskTaskRunner
 
 from spectile.errors import SpectileError
 from spectile.storage.results import Store

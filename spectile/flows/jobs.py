@@ -118,7 +118,7 @@ class Jobs:
         query = {"task_runs": done.model_dump(mode="json")}
         deadline = time.monotonic() + RECORDING_SECONDS
         while time.monotonic() < deadline:
-            recorded = context.client.request("POST", "/task_runs/count", json=query).json()
-            if recorded >= self.states.total():
+            recorded: Any = context.client.request("POST", "/task_runs/count", json=query)
+            if recorded.json() >= self.states.total():
                 return
             time.sleep(0.15)

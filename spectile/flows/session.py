@@ -64,7 +64,7 @@ def without_collection() -> Iterator[None]:
 
 def _keep_loopback_from_proxies() -> None:
     """A proxy cannot reach our server, and must not see its password."""
-    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""  # noqa: SIM112
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
     if exempt != "*" and "127.0.0.1" not in exempt.split(","):
         os.environ.update(dict.fromkeys(["no_proxy", "NO_PROXY"], f"127.0.0.1,{exempt}".strip(",")))
 

@@ -105,7 +105,7 @@ def grid_jaccards(
         for ranking in range(rankings):
             for column in range(columns):
                 ballot.weights[column] = ballot.totals[column] = 0
-            used, start = _vote(ballot, truth, np.int64(0)), 0
+            used, start = _vote(ballot, truth, int(np.int64(0))), 0
             for step in range(len(ks)):
                 new = slice(start, ks[step])
                 voters, behind = structures[query, ranking][new], gaps[query, ranking][new]

@@ -38,7 +38,7 @@ def _lanes_from(_: Any, array: Any, start: Any, level: Any) -> Any:
         mask = builder.bitcast(builder.icmp_signed(">=", values, levels), ir.IntType(LANES))
         return builder.zext(mask, ir.IntType(64))
 
-    return numba.uint64(array, numba.int64, array.dtype), generate
+    return numba.int64(array, numba.int64, array.dtype), generate
 
 
 def _popcount(_: Any, word: Any) -> Any:

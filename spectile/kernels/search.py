@@ -206,7 +206,7 @@ def _collect(space: Workspace, pool: Pool, query: int, cut: int, slack: Slack) -
     for first in range(0, groups, LANES):
         if lanes_from(space.maxima, first, cut):
             for start in range(first, len(sums), groups):
-                lanes = np.int64(lanes_from(bits, start, cut))
+                lanes = lanes_from(bits, start, cut)
                 while lanes:
                     space.candidates[found] = start + lowest_bit(lanes)
                     found += 1

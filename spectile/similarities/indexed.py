@@ -77,7 +77,7 @@ class PeakIndex:
         return search.Probes(read_only(peaks.offsets), peaks.single_weights(), windows)
 
     def workspace(self, probes: search.Probes, k: int) -> search.Workspace:
-        groups = max(self.slots // SLOTS_IN_A_GROUP, min(self.slots, 256 + 8 * k)) 
+        groups = max(self.slots // SLOTS_IN_A_GROUP, min(self.slots, 256 + 8 * k))
         groups = -(-groups // LANES) * LANES
         longest = np.diff(probes.offsets).max()
         return search.Workspace(

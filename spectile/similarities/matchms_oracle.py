@@ -16,6 +16,7 @@ def matchms_scores(
     """The score of each pair (library[i], queries[i]); 0 where it lacks a needed precursor."""
     from matchms import Spectrum, similarity
 
+    keeping_all_peaks: Any
     kind, keeping_all_peaks = {
         "cosine": (similarity.CosineGreedy, {"remove_precursor": False}),
         "modified_cosine": (similarity.ModifiedCosineGreedy, {"remove_precursor": False}),

@@ -27,6 +27,17 @@ class Similarity(Settings, ABC):
         """Why a spectrum has no score at all, or null. It gets no neighbour and is none."""
         return pl.repeat(None, len(spectra), dtype=pl.String, eager=True)
 
+    @property
+    def ceiling(self) -> float:
+        """No score is higher."""
+        return 1.0
+
+    def hit_columns(
+        self, queries: Spectra, library: Spectra, query_rows: Ints, library_rows: Ints
+    ) -> dict[str, Floats]:
+        """Further columns for a table of hits, such as an uncertainty."""
+        return {}
+
     @abstractmethod
     def prepare_queries(self, spectra: Spectra) -> Any: ...
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -22,5 +23,6 @@ def key_of_arrays(kind: str, arrays: Mapping[str, Array]) -> Key:
     for name, values in arrays.items():
         digest.update(f"{name} {values.dtype} {values.shape}".encode())
         is_text = values.dtype.kind == "T"
-        digest.update(repr(values.tolist()).encode() if is_text else np.ascontiguousarray(values))
+        content: Any = repr(values.tolist()).encode() if is_text else np.ascontiguousarray(values)
+        digest.update(content)
     return key_of_text(kind, digest.hexdigest())

@@ -177,4 +177,5 @@ def _encode(memory: MemoryStore, name: str, values: Array) -> None:
         fill_value={"f": np.nan, "i": -1, "T": ""}.get(values.dtype.kind, 0),
         compressors=BloscCodec(cname="lz4", shuffle="noshuffle"),
         dimension_names=named if len(named) == values.ndim else own,
+        config={"write_empty_chunks": True},
     )[...] = values

@@ -1,6 +1,6 @@
 """The one Prefect task: run a job unless the store holds its result."""
 
-from typing import Any
+from typing import Any, cast
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
@@ -24,7 +24,7 @@ def _may_pass(_task: Any, _run: Any, state: Any) -> bool:
 
 
 @task(
-    task_run_name=_title,
+    task_run_name=cast(Any, _title),
     cache_policy=NO_CACHE,  # Prefect's cache cannot tell that a chunk was damaged
     persist_result=False,
     retries=len(RETRY_DELAYS),

@@ -1,6 +1,7 @@
 """Jobs that search."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ class Guard(Job):
 
     queries: Key
     library: Key
-    similarities: tuple[Similarity, ...]
+    similarities: tuple[Any, ...]  # that matchms also has
 
     kind = "guards"
 
