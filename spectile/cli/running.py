@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+# In click's context: the function by which `spectile submit` takes a flow instead of running it.
+SUBMITTER = "spectile.submitter"
+
 _FLOW_OPTIONS = [
     click.option(
         "--store",
@@ -37,6 +40,12 @@ def flow_options(command: Command) -> Command:
     for option in reversed(_FLOW_OPTIONS):
         command = option(command)
     return command
+
+
+def is_submitted() -> bool:
+    """True under `spectile submit`, where a command must end in `run_flow`."""
+    context = click.get_current_context(silent=True)
+    return context is not None and SUBMITTER in context.meta
 
 
 def run_flow(name: str, **parameters: Any) -> None:

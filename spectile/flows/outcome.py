@@ -2,6 +2,7 @@
 
 import platform
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -24,6 +25,7 @@ class Outcome:
     notes: list[str]
     written: Path
     tasks: Counter[str]  # how many ended as Completed, and as Cached
+    plots: Sequence[Path] = ()  # PNG files, shown in the UI beside the tables
 
 
 def default_store(folder: Path) -> str:
