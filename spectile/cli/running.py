@@ -1,12 +1,13 @@
 """What the commands that run a flow share: their options, the run, and what it prints."""
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 if TYPE_CHECKING:
+    from spectile.flows.outcome import Outcome
+    from spectile.flows.session import Session
     from spectile.reports.tables import Table
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -48,21 +49,48 @@ def is_submitted() -> bool:
     return context is not None and SUBMITTER in context.meta
 
 
-def run_flow(name: str, **parameters: Any) -> None:
+def run_flow(name: str, /, **parameters: Any) -> None:
     """Run the flow of this name in `spectile.flows`, and print its outcome."""
-    from spectile.flows.session import session, without_collection
+    from spectile.flows.session import session
 
-    with session():
-        with without_collection():
-            flow = getattr(import_module(f"spectile.flows.{name}"), name)
-        outcome = flow(**parameters)
-        for table in outcome.tables:
-            print_table(table)
-        for note in outcome.notes:
-            click.echo(note, err=True)
-        cached = outcome.tasks["Cached"]
-        click.echo(f"Tasks: {outcome.tasks.total() - cached} computed, {cached} Cached.")
-        click.echo(f"Wrote {outcome.written}")
+    with session() as opened:
+        launch(opened, name, parameters)
+
+
+def launch(session: "Session", name: str, parameters: dict[str, Any]) -> None:
+    from spectile.flows.session import without_collection
+
+    with without_collection():
+        from spectile.flows import deployed, launching
+
+        saved = launching.saved_parameters(name, parameters)
+    if is_submitted():
+        click.get_current_context().meta[SUBMITTER](session, name, saved)
+        return
+    run = launching.create_run(session, name, saved)
+    hint = " (while `spectile ui` runs)" if session.server else ""
+    click.echo(f"Run {session.link(run.id)}{hint}", err=True)
+    deployed.finished.clear()
+    try:
+        launching.drive(name, run)
+    except (KeyboardInterrupt, SystemExit):
+        click.echo(f"\nStopped. To continue: spectile resume {str(run.id)[:8]}", err=True)
+        raise
+    except Exception:
+        if not deployed.finished:
+            raise
+        click.echo("The Prefect server went away, so its record of the run is short.", err=True)
+    _print_outcome(deployed.finished[0])
+
+
+def _print_outcome(outcome: "Outcome") -> None:
+    for table in outcome.tables:
+        print_table(table)
+    for note in outcome.notes:
+        click.echo(note, err=True)
+    cached = outcome.tasks["Cached"]
+    click.echo(f"Tasks: {outcome.tasks.total() - cached} computed, {cached} Cached.")
+    click.echo(f"Wrote {outcome.written}")
 
 
 def print_table(table: "Table") -> None:

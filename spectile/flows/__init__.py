@@ -10,3 +10,6 @@ os.environ.update(
     PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS="false",
     PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
 )
+
+# Each is the flow of its name in the module of its name, and has a command of that name.
+FLOWS = ("benchmark", "search", "tune", "train", "embed", "uncertainty", "predict", "network")

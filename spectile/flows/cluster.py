@@ -1,23 +1,32 @@
 """The Dask cluster of a run: the user's, once it is checked, or our own on loopback."""
 
 import logging
+import time
 import uuid
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import warnings
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, suppress
+from threading import RLock
 from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
-from prefect.settings import get_current_settings
-from prefect_dask.task_runners import DaskTaskRunner
+from distributed import Client, KilledWorker, LocalCluster
+from distributed.client import ClosedClientError
+from distributed.comm.core import CommClosedError
 
 from spectile.errors import SpectileError
+from spectile.flows.preflight import check_workers
 from spectile.storage.results import Store
-from spectile.tasks.job import CODE_VERSION
+from spectile.tasks.job import CODE_VERSION, Effort, Job
+from spectile.tasks.running import SchedulerLostError
+from spectile.tasks.worker import compute
 
 CONNECT_SECONDS = 10
-WORKER_WAIT_SECONDS = 600  # batch systems queue their workers
+WORKER_WAIT_SECONDS = 3600  # batch systems queue their workers
+LOOK_SECONDS = 1.0
 
+_LOST = (CancelledError, ClosedClientError, CommClosedError)
 _LAPTOP_CONFIG = {
     # Dask's HTTP servers cannot be switched off or given a password, so they get no pages.
     "distributed.scheduler.http.routes": [],
@@ -32,112 +41,144 @@ _LAPTOP_CONFIG = {
     "distributed.scheduler.work-stealing": False,
     "distributed.scheduler.worker-ttl": None,
 }
+_LAPTOP: dict[str, Any] = {
+    "n_workers": 1,
+    "processes": False,
+    "host": "127.0.0.1",
+    "scheduler_port": 0,
+    "protocol": "tls://",
+    "security": True,  # temporary keys, so that no other user can send the worker code
+    "dashboard_address": "127.0.0.1:0",  # even None binds a port, on every interface
+    "scheduler_kwargs": {"dashboard": False},
+    "worker_dashboard_address": None,
+    "memory_limit": 0,
+    "silence_logs": logging.CRITICAL,
+}
 
 
-@contextmanager
-def dask_runner(store: Store, workers: int | None, scheduler: str | None) -> Iterator[Any]:
-    """A started task runner. Our own cluster is one worker with `workers` threads."""
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    with ExitStack() as stack:
-        if scheduler:
-            runner = DaskTaskRunner(address=scheduler, client_kwargs={"timeout": CONNECT_SECONDS})
-        else:
-            stack.enter_context(dask.config.set(_LAPTOP_CONFIG))
-            runner = DaskTaskRunner(cluster_kwargs=_laptop(workers or CPU_COUNT))
-        stack.enter_context(runner)
-        if scheduler:
-            _check_cluster(runner, scheduler, store)
-        yield runner
+class Cluster:
+    """Computes jobs for many threads at once. Our own is one worker with `workers` threads."""
 
+    def __init__(self, store: Store, workers: int | None, scheduler: str | None) -> None:
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        self._store, self._scheduler = store, scheduler
+        self._topic = f"spectile-{uuid.uuid4().hex}"
+        self._loggers: dict[str, Any] = {}
+        self._lock = RLock()
+        self._closed = False
+        self._workers: dict[str, Any] = {}
+        self._looked = self._staffed = time.monotonic()
+        self._slots = workers or CPU_COUNT
+        with ExitStack() as stack:
+            self._address: Any = scheduler or _start_laptop(stack, self._slots)
+            self._client = self._connect()
+            stack.callback(lambda: self._client.close(timeout=2))
+            if scheduler:
+                self._look()
+                self._warn_if_empty()
+            self._exits = stack.pop_all()
 
-def _laptop(threads: int) -> dict[str, Any]:
-    return {
-        "n_workers": 1,
-        "threads_per_worker": threads,
-        "processes": False,
-        "host": "127.0.0.1",
-        "scheduler_port": 0,
-        "protocol": "tls://",
-        "security": True,  # temporary keys, so that no other user can send the worker code
-        "dashboard_address": "127.0.0.1:0",  # even None binds a port, on every interface
-        "scheduler_kwargs": {"dashboard": False},
-        "worker_dashboard_address": None,
-        "memory_limit": 0,
-        "silence_logs": logging.CRITICAL,
-    }
+    def close(self) -> None:
+        """Abandon the jobs that are left. Those that had started may still store their results."""
+        self._closed = True
+        with self._lock, suppress(OSError, *_LOST):
+            self._exits.close()
 
+    def slots(self) -> int:
+        """How many jobs to have under way. Workers that have joined are checked first."""
+        if self._scheduler and time.monotonic() > self._looked + LOOK_SECONDS:
+            with suppress(OSError, *_LOST):  # the jobs notice, and reconnect
+                self._look()
+        return self._slots
 
-def _check_cluster(runner: Any, scheduler: str, store: Store) -> None:
-    try:
-        client = runner.client
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise SpectileError(
-            f"Cannot connect to the Dask scheduler at {scheduler}: {error}. Check --scheduler; "
-            "a tls:// address also needs the certificates in Dask's configuration."
-        ) from error
-    if not client.nthreads():
-        logging.getLogger("spectile").warning("Waiting for a worker to join %s.", scheduler)
-        with suppress(TimeoutError):
-            client.wait_for_workers(1, WORKER_WAIT_SECONDS)
-    api = get_current_settings().api
-    secret = api.auth_string or api.key
-    scheme = "Basic" if api.auth_string else "Bearer"
-    marker = f"{uuid.uuid4().hex}.probe"
-    store.write(marker, b"")
-    try:
-        faults = client.run(
-            _worker_check(),
-            CODE_VERSION,
-            store.url,
-            marker,
-            api.url,
-            (scheme, secret.get_secret_value()) if secret else None,
-        )
-    finally:
-        store.files.rm_file(f"{store.url}/{marker}")
-    if not faults:
-        raise SpectileError(f"No worker joined the Dask scheduler at {scheduler}. Start one.")
-    if faults := {worker: fault for worker, fault in sorted(faults.items()) if fault}:
-        worker, fault = next(iter(faults.items()))
-        others = f" {len(faults) - 1} other workers failed too." if len(faults) > 1 else ""
-        raise SpectileError(f"The Dask worker {worker} {fault}{others}")
-
-
-def _worker_check() -> Any:
-    # Nested, so that it is sent whole and runs even where spectile is missing.
-    def fault(
-        version: str, store_url: str, marker: str, api: str, secret: tuple[str, str] | None
-    ) -> str | None:
-        import base64
-
+    def compute(self, job: Job, logger: Any) -> Effort | None:
+        self._loggers[job.key] = logger
         try:
-            import httpx
+            key = f"{job.kind}-{uuid.uuid4().hex}"
+            # In a closure, or Dask would search every field of the job for futures.
+            store, topic, version = self._store, self._topic, CODE_VERSION
+            future = self._connected().submit(lambda: compute(store, job, version, topic), key=key)
+            effort: Effort | None = future.result()
+        except KilledWorker as error:
+            raise SpectileError(
+                f"{error.allowed_failures + 1} workers died on the task {job.title!r}, the last "
+                f"being {error.last_worker.address}. They may be out of memory: give them more, "
+                "or lower --block-size."
+            ) from error
+        except _LOST as error:
+            self._require_open()
+            raise SchedulerLostError(self._lost()) from error
+        return effort
 
-            import spectile.flows  # noqa: F401  (switches telemetry off before Prefect loads)
-            from spectile.storage import results
-            from spectile.tasks import job
-        except ImportError as error:
-            return f"cannot import spectile ({error}). Install the driver's version there."
-        if version != job.CODE_VERSION:
-            return f"runs spectile {job.CODE_VERSION}, not {version}. Install the same version."
-        try:
-            store = results.Store(store_url)
-            store.write(marker, store.read(marker))
-        except Exception as error:
-            return (
-                f"cannot reach the store {store_url} ({type(error).__name__}). Set --store to a "
-                "shared folder or an s3:// address that every worker can read and write."
-            )
-        try:
-            scheme, token = secret or ("", "")
-            token = base64.b64encode(token.encode()).decode() if scheme == "Basic" else token
-            headers = {"Authorization": f"{scheme} {token}"} if secret else {}
-            httpx.get(f"{api}/hello", headers=headers, timeout=5).raise_for_status()
-        except httpx.HTTPError as error:
-            return (
-                f"cannot reach the Prefect server at {api} ({type(error).__name__}). Set "
-                "PREFECT_API_URL and PREFECT_API_AUTH_STRING to a server that every worker reaches."
-            )
-        return None
+    def _lost(self) -> str:
+        return f"Lost the Dask scheduler at {self._scheduler}. Run again when it is back."
 
-    return fault
+    def _require_open(self) -> None:
+        if self._closed:
+            raise AbandonedError("The run stopped before this task ended.")
+
+    def _connect(self) -> Any:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # our check says what matters
+                client = Client(self._address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:
+            raise SpectileError(
+                f"Cannot connect to the Dask scheduler at {self._scheduler}: {error}. Check "
+                "--scheduler; a tls:// address also needs the certificates in Dask's configuration."
+            ) from error
+        client.subscribe_topic(self._topic, self._log)
+        return client
+
+    def _connected(self) -> Any:
+        with self._lock:
+            self._require_open()
+            if self._client.status != "running":
+                with suppress(OSError, *_LOST):
+                    self._client.close(timeout=2)
+                try:
+                    self._client = self._connect()
+                except SpectileError as error:
+                    raise SchedulerLostError(self._lost()) from error
+            return self._client
+
+    def _log(self, event: tuple[float, list[Any]]) -> None:
+        key, level, message = event[1]
+        self._loggers[key].log(level, message)
+        if level >= logging.WARNING:
+            logging.getLogger("spectile").log(level, message, extra={"recorded": True})
+
+    def _look(self) -> None:
+        self._looked, client = time.monotonic(), self._client
+        if client.status != "running":
+            return
+        asked = client.scheduler.identity
+        workers = client.sync(asked, n_workers=-1, callback_timeout=CONNECT_SECONDS)["workers"]
+        if new := {at: about["name"] for at, about in workers.items() if at not in self._workers}:
+            check_workers(client, self._store, new)
+        had_workers, self._workers = bool(self._workers), workers
+        threads = sum(about["nthreads"] for about in workers.values())
+        # A few more than threads, so that no worker waits for the driver.
+        self._slots = threads + 1 + threads // 8
+        if workers:
+            self._staffed = self._looked
+        elif self._looked > self._staffed + WORKER_WAIT_SECONDS:
+            raise SpectileError(f"The Dask scheduler at {self._scheduler} has no worker. Add one.")
+        elif had_workers:
+            self._warn_if_empty()
+
+    def _warn_if_empty(self) -> None:
+        if not self._workers:
+            logger = logging.getLogger("spectile")
+            logger.warning("Waiting for a worker to join %s.", self._scheduler)
+
+
+class AbandonedError(SpectileError):
+    """Not the cause of a run's end, but its effect."""
+
+
+def _start_laptop(stack: ExitStack, threads: int) -> Any:
+    stack.enter_context(dask.config.set(_LAPTOP_CONFIG))
+    cluster: Any = stack.enter_context(LocalCluster(threads_per_worker=threads, **_LAPTOP))
+    # Otherwise Ctrl-C would wait for the jobs under way, and a job can take minutes.
+    stack.callback(cluster.sync, cluster.workers[0].close, executor_wait=False)
+    return cluster

@@ -2,123 +2,198 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cached_property
-from queue import SimpleQueue
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import Context, copy_context
+from dataclasses import dataclass, replace
+from functools import partial
+from threading import Event, Lock, Thread
+from typing import TYPE_CHECKING, Any
 
-from prefect.client.schemas.filters import TaskRunFilter
-from prefect.context import FlowRunContext
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
+import httpx
 
 from spectile.arrays import Array
+from spectile.errors import SpectileError
+from spectile.flows.artifacts import run_context
+from spectile.flows.progress import Stages
+from spectile.storage.activity import running
 from spectile.storage.keys import Key
 from spectile.storage.results import Store
 from spectile.tasks.job import Job
-from spectile.tasks.running import run_job
+from spectile.tasks.running import task_of
+
+if TYPE_CHECKING:
+    from spectile.flows.cluster import Cluster
 
 RECORDING_SECONDS = 30
+TICK_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    stage: str
+    job: Job
+    upstream: list[Key]
+    context: Context  # Prefect's, for the thread that runs the task
 
 
 class Jobs:
-    """The jobs of one flow run. The cluster starts only when a result is missing."""
+    """The jobs of one flow run. The cluster starts only when a result is missing.
+
+    A job's task starts, in a thread of its own, when its inputs are done and a worker is free.
+    """
 
     def __init__(self, store: Store, workers: int | None, scheduler: str | None) -> None:
         self.store, self._workers, self._scheduler = store, workers, scheduler
         self.states: Counter[str] = Counter()
         self.titles: dict[Key, str] = {}
-        self._exits = ExitStack()
-        self._pending: dict[Key, Any] = {}
-        self._finished: SimpleQueue[tuple[Key, str]] = SimpleQueue()
-        self._bars: dict[str, TaskID] = {}
-        self._totals: Counter[str] = Counter()
-        self._progress = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            MofNCompleteColumn(),
-            console=Console(stderr=True),
-            auto_refresh=False,
-        )
+        self._stages = Stages()
+        self._cluster: Cluster | None = None
+        self._cpu_seconds = 0.0
+
+        self._lock = Lock()  # for all below
+        self._changed = Event()
+        self._slots = 0
+        self._started = 0
+        self._waiting: dict[Key, _Waiting] = {}
+        self._running: dict[Key, Thread] = {}
+        self._done: dict[Key, Any] = {}  # Prefect's states
+        self._failure: BaseException | None = None
 
     @classmethod
     @contextmanager
     def open(cls, store: str, workers: int | None, scheduler: str | None) -> Iterator[Jobs]:
         """Use inside a flow. Leaving waits for every job, and for the server to record it."""
-        jobs = cls(Store.open(store), workers, scheduler)
-        with jobs._exits, jobs._progress:
+        opened = Store.open(store)
+        with ExitStack() as stack:
+            run = stack.enter_context(running(opened.files))
+            jobs = cls(replace(opened, run=run), workers, scheduler)
+            stack.callback(jobs._close)
+            stack.enter_context(jobs._stages.bars)
             yield jobs
             jobs.wait_for_all()
-        jobs._wait_until_recorded()
-
-    @cached_property
-    def _runner(self) -> Any:
-        from spectile.flows.cluster import dask_runner
-
-        return self._exits.enter_context(dask_runner(self.store, self._workers, self._scheduler))
 
     def submit(self, stage: str, job: Job, after: Iterable[Key] = ()) -> Key:
         """Start a job once its inputs, and the jobs `after`, are done. `stage` names its bar."""
         key = job.key
         if key in self.titles:
             return key
+        upstream = [before for before in (*job.inputs, *after) if before in self.titles]
         self.titles[key] = job.title
-        self._totals[stage] += 1
-        if stage not in self._bars:
-            self._bars[stage] = self._progress.add_task(stage)
-        self._progress.update(self._bars[stage], total=self._totals[stage], refresh=True)
+        self._stages.add(stage)
+        waiting = _Waiting(stage, job, upstream, copy_context())
         if self.store.holds(key):
-            # Here it costs a fifth of what a task on Dask does, and shows as Cached all the same.
-            run_job(self.store, job, known_stored=True)
-            self._count(stage, "Cached")
-            return key
-        upstream = [self._pending[k] for k in (*job.inputs, *after) if k in self._pending]
-        future = self._runner.submit(run_job, {"store": self.store, "job": job}, upstream)
-        self._pending[key] = future
-        future.wrapped_future.add_done_callback(lambda _: self._finished.put((key, stage)))
+            self._run(waiting, lambda _: None)
+        else:
+            if not self._cluster:
+                from spectile.flows.cluster import Cluster
+
+                self._cluster = Cluster(self.store, self._workers, self._scheduler)
+            with self._lock:
+                self._waiting[key] = waiting
+        self._tend()
         return key
 
     def wait(self, keys: Iterable[Key]) -> None:
         """Wait for some jobs. The failure of any job raises its error at once."""
-        wanted = set(keys)
-        while not wanted.isdisjoint(self._pending):
-            key, stage = self._finished.get()
-            future = self._pending.pop(key)
-            state = future.wrapped_future.result()
-            if state.name == "NotReady":  # a job before it failed, and has the cause
-                self.wait_for_all()
-            future.result()
-            self._count(stage, state.name)
+        wanted = [key for key in keys if key in self.titles]
+        while wanted:
+            if wanted[-1] in self._done:
+                wanted.pop()
+            else:
+                self._tend()
+                self._changed.wait(TICK_SECONDS)
+                self._changed.clear()
 
     def wait_for_all(self) -> None:
-        self.wait(self._pending)
+        self.wait(self.titles)
 
     def load(self, key: Key) -> dict[str, Array]:
         self.wait([key])
         return self.store.load(key)
 
-    def _count(self, stage: str, state: str) -> None:
-        self.states[state] += 1
-        self._progress.update(self._bars[stage], advance=1, refresh=True)
+    def _tend(self) -> None:
+        if self._failure:
+            raise self._failure
+        if self._cluster:
+            self._slots = self._cluster.slots()
+            with self._lock:
+                self._start_ready()
+        self._stages.show()
 
-    def _wait_until_recorded(self) -> None:
-        """Task states reach the server's database late, and our server stops after the run."""
-        context = FlowRunContext.get()
-        assert context
-        assert context.flow_run
-        done = TaskRunFilter.model_validate(
-            {
-                "flow_run_id": {"any_": [context.flow_run.id]},
-                "state": {"type": {"any_": ["COMPLETED"]}},
-            }
-        )
-        query = {"task_runs": done.model_dump(mode="json")}
-        deadline = time.monotonic() + RECORDING_SECONDS
-        while time.monotonic() < deadline:
-            recorded: Any = context.client.request("POST", "/task_runs/count", json=query)
-            if recorded.json() >= self.states.total():
+    def _start_ready(self) -> None:
+        while self._cluster and not self._failure and len(self._running) < self._slots:
+            ready = (w for w in self._waiting.values() if all(k in self._done for k in w.upstream))
+            if not (waiting := next(ready, None)):
                 return
-            time.sleep(0.15)
+            del self._waiting[waiting.job.key]
+            arguments = (self._run, waiting, partial(self._cluster.compute, waiting.job))
+            thread = Thread(target=waiting.context.run, args=arguments, daemon=True)
+            self._running[waiting.job.key] = thread
+            thread.start()
+
+    def _run(self, waiting: _Waiting, work: Callable[[Any], Any]) -> None:
+        job, state, failure = waiting.job, None, None
+        with self._lock:
+            self._started += 1
+            upstream = [self._done[key] for key in waiting.upstream if key in self._done]
+        try:
+            state = task_of(waiting.stage)(job.title, work, wait_for=upstream, return_state=True)
+            seconds = state.result()
+        except Exception as error:
+            failure = _explained(error, job)
+        with self._lock:
+            self._running.pop(job.key, None)
+            if failure:
+                self._failure = self._failure or failure
+            elif state:
+                self._cpu_seconds += seconds or 0
+                self.states[state.name] += 1
+                self._stages.advance(waiting.stage)
+                self._done[job.key] = state
+            self._start_ready()
+        self._changed.set()
+
+    def _close(self) -> None:
+        with self._lock:
+            self._waiting.clear()
+            threads = list(self._running.values())
+        if self._cluster:
+            self._cluster.close()
+        deadline = time.monotonic() + 5
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+        self._stages.show(last=True)
+        logging.getLogger("spectile").info(
+            "Tasks: %d computed in %.1f CPU seconds, %d Cached.",
+            self.states["Completed"],
+            self._cpu_seconds,
+            self.states["Cached"],
+        )
+        with suppress(httpx.HTTPError):
+            _wait_until_recorded(self._started - len(self._running))
+
+
+def _explained(error: Exception, job: Job) -> Exception:
+    if isinstance(error, SpectileError):
+        return error
+    explained = SpectileError(f"The task {job.title!r} failed: {type(error).__name__}: {error}")
+    explained.__cause__ = error
+    return explained
+
+
+def _wait_until_recorded(tasks: int) -> None:
+    """Task states reach the server's database late, and our server stops after the run."""
+    context = run_context()
+    ended = {
+        "flow_run_id": {"any_": [str(context.flow_run.id)]},
+        "state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}},
+    }
+    recorded, deadline = 0, time.monotonic() + RECORDING_SECONDS
+    while recorded < tasks and time.monotonic() < deadline:
+        answer = context.client.request("POST", "/task_runs/count", json={"task_runs": ended})
+        if (recorded := answer.json()) < tasks:
+            time.sleep(0.1)

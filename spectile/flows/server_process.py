@@ -8,7 +8,7 @@ import sqlite3
 import sys
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -68,12 +68,21 @@ def _migrate(state: ServerState) -> None:
     saved.unlink(missing_ok=True)
 
 
+def _listen(state: ServerState, port: int) -> socket.socket:
+    if not port:
+        # The port of last time if it is free, so that the links of earlier runs still work.
+        with suppress(OSError, ValueError):
+            last = int(state.address_file.read_text().rpartition(":")[2])
+            return socket.create_server(("127.0.0.1", last))
+    return socket.create_server(("127.0.0.1", port))
+
+
 def serve(state: ServerState, port: int) -> None:
     gc.disable()  # a third of the time that the imports take
     lock = state.server_lock()
     lock.acquire()
     # Bound at once, so that requests made while the server boots simply wait.
-    listener = socket.create_server(("127.0.0.1", port))
+    listener = _listen(state, port)
     address = f"http://127.0.0.1:{listener.getsockname()[1]}"
     state.address_file.write_text(address)
     print(address, flush=True)

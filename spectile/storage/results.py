@@ -9,13 +9,12 @@ from __future__ import annotations
 
 import hashlib
 import os
-import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-import fsspec
 import numpy as np
 import orjson
 import zarr
@@ -25,6 +24,8 @@ from zarr.storage import MemoryStore
 
 from spectile.arrays import Array
 from spectile.errors import InputError, SpectileError
+from spectile.storage.activity import claim
+from spectile.storage.files import Files, refuse_credentials
 from spectile.storage.keys import Key, key_of_arrays
 
 VERSION = 1
@@ -54,6 +55,13 @@ def _group_record(attributes: Mapping[str, Any]) -> bytes:
     return orjson.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes})
 
 
+def _attributes_in(record: bytes) -> dict[str, Any] | None:
+    try:
+        return dict(orjson.loads(record).get("attributes", {}))
+    except (ValueError, TypeError, AttributeError):
+        return None
+
+
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
@@ -63,15 +71,27 @@ class Store:
     """A folder or an fsspec URL. It holds no credentials, so it can be sent to workers."""
 
     url: str
+    run: str | None = field(default=None, compare=False)  # keeps what it uses from pruning
 
     @classmethod
-    def open(cls, location: str | os.PathLike[str]) -> Store:
+    def open(cls, location: str | os.PathLike[str], create: bool = True) -> Store:
         """Make the store if it is new; refuse another Zarr group or a newer format."""
-        location = os.fspath(location)
-        store = cls(location.rstrip("/") if "://" in location else os.path.realpath(location))
-        attributes = store.attributes("")
+        refuse_credentials("store", location := os.fspath(location))
+        url = (
+            location.rstrip("/")
+            if "://" in location
+            else str(Path(location).expanduser().resolve())
+        )
+        files = Files(url, delays=())  # a wrong address is told at once
+        try:
+            record = files.read(RECORD)
+        except FileNotFoundError:
+            if not create:
+                raise InputError(f"{location} is no store of results.") from None
+            record = b""
+        attributes = _attributes_in(record)
         if attributes is None:
-            store.write(RECORD, _group_record({"spectile_store": VERSION}))
+            files.write(RECORD, _group_record({"spectile_store": VERSION}))
         elif "spectile_store" not in attributes:
             raise InputError(f"{location} is a Zarr group, but no store of results. Name another.")
         elif attributes["spectile_store"] != VERSION:
@@ -79,39 +99,26 @@ class Store:
                 f"{location} is a store of format version {attributes['spectile_store']}, and this "
                 f"spectile reads version {VERSION}. Upgrade spectile, or name another store."
             )
-        return store
+        return cls(url)
 
-    def __reduce__(self) -> tuple[type[Store], tuple[str]]:
-        return Store, (self.url,)
+    def __reduce__(self) -> tuple[type[Store], tuple[str, str | None]]:
+        return Store, (self.url, self.run)
 
     @cached_property
-    def files(self) -> Any:
-        protocol = fsspec.core.split_protocol(self.url)[0] or "file"
-        return fsspec.filesystem(protocol, use_listings_cache=False)
+    def files(self) -> Files:
+        return Files(self.url)
 
     def read(self, path: str) -> bytes:
-        return bytes(self.files.cat_file(f"{self.url}/{path}"))
+        return self.files.read(path)
 
     def write(self, path: str, content: bytes) -> None:
-        """Write a file so that no reader sees a part of it."""
-        target = f"{self.url}/{path}"
-        if not getattr(self.files, "local_file", False):
-            self.files.pipe_file(target, content)
-            return
-        draft = f"{target}.{uuid.uuid4().hex}.partial"
-        self.files.makedirs(target.rpartition("/")[0], exist_ok=True)
-        try:
-            self.files.pipe_file(draft, content)
-            self.files.mv(draft, target)
-        finally:
-            if self.files.exists(draft):
-                self.files.rm_file(draft)
+        self.files.write(path, content)
 
     def attributes(self, group: str) -> dict[str, Any] | None:
         """A group's attributes; None if its record is missing or unreadable."""
         try:
-            return dict(orjson.loads(self.read(f"{group}/{RECORD}".lstrip("/")))["attributes"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return _attributes_in(self.read(f"{group}/{RECORD}".lstrip("/")))
+        except FileNotFoundError:
             return None
 
     def holds(self, key: Key) -> bool:
@@ -131,6 +138,7 @@ class Store:
 
     def save(self, key: Key, arrays: Arrays, title: str) -> None:
         """Store a result. Two runs may do so at once, since both write the same bytes."""
+        self._claim(key)
         encoded: dict[str, Any] = {}
         for name, values in arrays.items():
             _encode(MemoryStore(encoded), name, values)
@@ -151,7 +159,12 @@ class Store:
             self.save(key, arrays, title)
         return key
 
+    def _claim(self, key: Key) -> None:
+        if self.run:
+            claim(self.files, self.run, key)
+
     def _verified(self, key: Key) -> dict[str, bytes] | None:
+        self._claim(key)
         record = self.attributes(key) or {}
         digests: dict[str, str] = record.get("sha256", {})
         if record.get("seal") != _digest(orjson.dumps(digests)):

@@ -1,8 +1,10 @@
-"""A unit of work that is worth seeing and retrying, and the Prefect task that runs one."""
+"""A unit of work that is worth seeing and retrying."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from functools import cached_property, lru_cache, wraps
 from threading import Lock
@@ -18,6 +20,8 @@ ALGORITHM_VERSION = 1
 CODE_VERSION = f"{__version__} {ALGORITHM_VERSION} {SOURCE_DIGEST}"
 
 Loaded = TypeVar("Loaded")
+
+_HANDLERS = Lock()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +42,28 @@ class Job(ABC):
         return list(_keys_in(tuple(getattr(self, field.name) for field in fields(self))))
 
     @abstractmethod
-    def compute(self, store: Store) -> Arrays: ...
+    def compute(self, store: Store) -> Arrays:
+        """Runs on a Dask worker, outside Prefect. What it logs to `spectile` shows in the UI."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    worker: str
+    cpu_seconds: float
+
+
+@contextmanager
+def logging_to(handler: logging.Handler) -> Iterator[None]:
+    logger = logging.getLogger("spectile")
+    logger.setLevel(logging.INFO)
+    with _HANDLERS:
+        logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        # A new list, since other threads may be going through the old one.
+        with _HANDLERS:
+            logger.handlers = [other for other in logger.handlers if other is not handler]
 
 
 def _keys_in(value: Any) -> Iterator[Key]:

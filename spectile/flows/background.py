@@ -1,0 +1,27 @@
+"""The driver of a submitted run that no deployment serves, as a program: `FLOW`.
+
+It prints a line once it holds the server, and then reads the id of its run.
+"""
+
+import os
+import sys
+from contextlib import nullcontext
+from uuid import UUID
+
+from spectile.flows.server import local_server
+from spectile.flows.session import session
+
+
+def main(name: str) -> None:
+    with nullcontext() if os.environ.get("PREFECT_API_URL") else local_server():
+        print("ready", flush=True)
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        if run := sys.stdin.read():
+            with session() as opened:
+                from spectile.flows.launching import drive
+
+                drive(name, opened.client.read_flow_run(UUID(run)))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

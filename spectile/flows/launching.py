@@ -1,0 +1,81 @@
+"""Start a run: here, through `spectile serve`, or in the background."""
+
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from prefect.client.schemas.objects import FlowRun
+from prefect.exceptions import ObjectNotFound, ParameterTypeError
+from prefect.flow_engine import run_flow
+from prefect.utilities.callables import get_call_parameters
+
+from spectile.errors import InputError, SpectileError
+from spectile.flows.deployed import FOLDER, check_parameters, deployed, run_name
+from spectile.flows.liveness import driver_labels
+from spectile.flows.session import Session
+
+DEPLOYMENT = "spectile"
+POLLED_WITHIN = timedelta(seconds=30)
+
+
+def saved_parameters(name: str, given: dict[str, Any]) -> dict[str, Any]:
+    """All that it takes to repeat a run from any folder, as JSON."""
+    check_parameters(given)
+    flow = deployed(name)
+    parameters = get_call_parameters(flow.fn, (), {FOLDER: str(Path.cwd()), **given})
+    try:
+        return flow.serialize_parameters(flow.validate_parameters(parameters))
+    except ParameterTypeError as error:
+        raise InputError(str(error)) from error
+
+
+def create_run(session: Session, name: str, saved: dict[str, Any], pid: int | None = None) -> Any:
+    """A run that this process, or the process `pid`, will drive."""
+    run = {
+        "flow_id": str(session.client.create_flow_from_name(name)),
+        "name": run_name(name, saved),
+        "parameters": saved,
+        "labels": driver_labels(pid),
+        "state": {"type": "PENDING"},
+    }
+    return FlowRun.model_validate(session.client.request("POST", "/flow_runs/", json=run).json())
+
+
+def drive(name: str, run: Any) -> None:
+    run_flow(deployed(name), flow_run=run, parameters=run.parameters)
+
+
+def queue(session: Session, name: str, saved: dict[str, Any]) -> Any:
+    """A run of the flow's deployment; None if nothing would take it up."""
+    try:
+        deployment = session.client.read_deployment_by_name(f"{name}/{DEPLOYMENT}")
+    except ObjectNotFound:
+        return None
+    heard = max(filter(None, [deployment.last_polled, deployment.updated]))
+    is_served = not deployment.paused and datetime.now(UTC) - heard < POLLED_WITHIN
+    if not (is_served or deployment.work_pool_name):
+        return None
+    return session.client.create_flow_run_from_deployment(
+        deployment.id, parameters=saved, name=run_name(name, saved)
+    )
+
+
+def start_in_background(session: Session, name: str, saved: dict[str, Any]) -> Any:
+    driver = subprocess.Popen(
+        [sys.executable, "-m", "spectile.flows.background", name],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        text=True,
+    )
+    assert driver.stdin
+    assert driver.stdout
+    with driver.stdin, driver.stdout:
+        if not driver.stdout.readline():  # it now keeps our server up
+            raise SpectileError("The run did not start. Try the command without `submit`.")
+        run = create_run(session, name, saved, driver.pid)
+        driver.stdin.write(str(run.id))
+    return run
