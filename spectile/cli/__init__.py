@@ -15,6 +15,12 @@ SUMMARIES = {
     "convert": "Write spectra as MGF, MSP, a table or a fast .zarr library.",
     "demo": "Run the benchmark on simulated spectra.",
     "inspect": "Report what files of spectra hold, and what cannot be read.",
+    "resume": "Continue a run from its saved settings.",
+    "runs": "List runs, or follow one.",
+    "serve": "Run the flows that are launched from the UI or submitted.",
+    "store": "Show and free the space of a store of results.",
+    "submit": "Start a run and return at once.",
+    "ui": "Show runs in the Prefect UI.",
 }
 
 

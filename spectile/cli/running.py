@@ -1,6 +1,7 @@
 """What the commands that run a flow share: their options, the run, and what it prints."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -15,7 +16,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 # In click's context: the function by which `spectile submit` takes a flow instead of running it.
 SUBMITTER = "spectile.submitter"
 
-_FLOW_OPTIONS = [
+_PLACE_OPTIONS = [
     click.option(
         "--store",
         metavar="PATH",
@@ -28,19 +29,24 @@ _FLOW_OPTIONS = [
         help="How many cores to use on this machine. [default: all]",
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Use this existing Dask cluster."),
-    click.option(
-        "--block-size",
-        type=click.IntRange(1),
-        metavar="N",
-        help="Spectra in a block. It changes no result. [default: by the size of the job]",
-    ),
 ]
+_block_size_option = click.option(
+    "--block-size",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Spectra in a block. It changes no result. [default: by the size of the job]",
+)
+
+
+def place_options(command: Command) -> Command:
+    """Where a run computes and stores."""
+    for option in reversed(_PLACE_OPTIONS):
+        command = option(command)
+    return command
 
 
 def flow_options(command: Command) -> Command:
-    for option in reversed(_FLOW_OPTIONS):
-        command = option(command)
-    return command
+    return place_options(_block_size_option(command))
 
 
 def is_submitted() -> bool:
@@ -80,17 +86,18 @@ def launch(session: "Session", name: str, parameters: dict[str, Any]) -> None:
         if not deployed.finished:
             raise
         click.echo("The Prefect server went away, so its record of the run is short.", err=True)
-    _print_outcome(deployed.finished[0])
+    outcome, folder = deployed.finished[0], Path(saved[deployed.FOLDER])
+    _print_outcome(outcome, outcome.written if folder == Path.cwd() else folder / outcome.written)
 
 
-def _print_outcome(outcome: "Outcome") -> None:
+def _print_outcome(outcome: "Outcome", written: Path) -> None:
     for table in outcome.tables:
         print_table(table)
     for note in outcome.notes:
         click.echo(note, err=True)
     cached = outcome.tasks["Cached"]
     click.echo(f"Tasks: {outcome.tasks.total() - cached} computed, {cached} Cached.")
-    click.echo(f"Wrote {outcome.written}")
+    click.echo(f"Wrote {written}")
 
 
 def print_table(table: "Table") -> None:

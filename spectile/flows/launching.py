@@ -57,8 +57,10 @@ def queue(session: Session, name: str, saved: dict[str, Any]) -> Any:
     is_served = not deployment.paused and datetime.now(UTC) - heard < POLLED_WITHIN
     if not (is_served or deployment.work_pool_name):
         return None
+    # What the command left open is the deployment's to say, such as its cluster.
+    given = {key: value for key, value in saved.items() if value is not None}
     return session.client.create_flow_run_from_deployment(
-        deployment.id, parameters=saved, name=run_name(name, saved)
+        deployment.id, parameters=given, name=run_name(name, saved)
     )
 
 

@@ -13,6 +13,7 @@ import orjson
 from spectile.flows.jobs import Jobs
 from spectile.replacing import replacing
 from spectile.reports.tables import Table
+from spectile.storage.results import DEFAULT_NAME
 from spectile.version import __version__
 
 RECORD_VERSION = 1
@@ -29,7 +30,7 @@ class Outcome:
 
 
 def default_store(folder: Path) -> str:
-    return str(folder / "store.zarr")
+    return str(folder / DEFAULT_NAME)
 
 
 def write_run_record(folder: Path, jobs: Jobs, flow: str, resolved: dict[str, Any]) -> None:

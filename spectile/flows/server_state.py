@@ -58,11 +58,15 @@ class ServerState:
 
     def auth_string(self) -> str:
         """`user:password`, made once and readable by its owner alone."""
-        path = self.folder / "auth-string"
+        path = self.auth_file
         path.touch(mode=0o600)
         if not path.stat().st_size:
             path.write_text(f"spectile:{secrets.token_urlsafe(24)}")
         return path.read_text().strip()
+
+    @property
+    def auth_file(self) -> Path:
+        return self.folder / "auth-string"
 
     @property
     def address_file(self) -> Path:

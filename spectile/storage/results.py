@@ -30,6 +30,7 @@ from spectile.storage.keys import Key, key_of_arrays
 
 VERSION = 1
 RECORD = "zarr.json"
+DEFAULT_NAME = "store.zarr"  # inside a run's output folder
 CHUNK_VALUES = 2**22
 
 # For xarray. Any other array gets dimensions of its own.

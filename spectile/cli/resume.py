@@ -1,0 +1,45 @@
+"""`spectile resume`: continue a run from its saved settings."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from spectile.cli.running import launch, place_options
+from spectile.errors import InputError
+
+
+@click.command("resume")
+@click.argument("run")
+@place_options
+@click.option("--local", is_flag=True, help="Run on this machine, not on the run's cluster.")
+@click.option(
+    "--working-folder",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True),
+    help="Where the run's relative paths start, if its files have moved.",
+)
+def command(run: str, local: bool, **changes: Any) -> None:
+    """Continue a run from its saved settings. What it finished shows as Cached.
+
+    RUN is an id from `spectile runs`, the start of one, a run's name, or `last`. Options that are
+    left out stay as the run had them.
+    """
+    from spectile.flows.session import session
+
+    if local and changes["scheduler"]:
+        raise InputError("Give --local or --scheduler, not both.")
+    if (store := changes["store"]) and "://" not in store:
+        changes["store"] = str(Path(store).expanduser().absolute())  # from here, not from there
+    with session() as opened:
+        from spectile.flows.history import find_run
+
+        found = find_run(opened, run)
+        if not found.has_ended:
+            raise InputError(
+                f"{found.name} is still {found.state}. To follow it: spectile runs {found.id[:8]}"
+            )
+        click.echo(f"Resuming {found.name}, which ended as {found.state}.", err=True)
+        given = {key: value for key, value in changes.items() if value is not None}
+        if local or ("workers" in given and "scheduler" not in given):
+            given["scheduler"] = None
+        launch(opened, found.flow, found.parameters | given)

@@ -1,0 +1,34 @@
+"""`spectile serve`: run the flows that are launched from the UI or submitted."""
+
+from contextlib import suppress
+
+import click
+
+from spectile.cli.running import place_options
+from spectile.cli.ui import port_option, print_address
+
+
+@click.command("serve")
+@click.option(
+    "--limit",
+    default=1,
+    show_default=True,
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="How many runs at once. Others wait their turn.",
+)
+@place_options
+@port_option
+def command(limit: int, port: int, **places: object) -> None:
+    """Register every flow as a deployment, and run what is launched, until Ctrl-C.
+
+    --store, --workers and --scheduler set the defaults of those runs.
+    """
+    from spectile.flows.session import session
+
+    with suppress(KeyboardInterrupt), session(port) as opened:
+        from spectile.flows.serving import serve
+
+        print_address(opened, port)
+        defaults = {key: value for key, value in places.items() if value is not None}
+        serve(opened, limit, defaults, lambda names: click.echo(f"Serving {', '.join(names)}."))
