@@ -1,17 +1,18 @@
 """Library search in this process, on threads."""
 
+import logging
 import warnings
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from spectile.errors import InputError
+from spectile.methods import Pairing
 from spectile.neighbours import Neighbours
 from spectile.parameters import checked, positive_count
-from spectile.similarities.catalogue import similarity_named
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
-from spectile.tiles import Candidates, LibraryBlock, blocks, library_blocks, search_tile
+from spectile.tiles import Candidates, LibraryBlock, Pools, blocks, library_blocks, search_tile
 
 MAX_NEIGHBOURS = 10**9  # queries x k, at 16 bytes each
 QUERY_BLOCK_ROWS = 2**14
@@ -20,7 +21,7 @@ QUERY_BLOCK_ROWS = 2**14
 def search(
     queries: Spectra | Iterable[Any],
     library: Spectra | Iterable[Any],
-    similarity: str = "cosine",
+    similarity: str = "auto",
     k: int = 10,
     *,
     workers: int = 1,
@@ -31,15 +32,16 @@ def search(
 
     `queries` and `library` are `Spectra` or lists of matchms spectra. `settings` are those of the
     similarity, such as `tolerance`, and of the candidates, such as `precursor_tolerance`.
+    `auto` chooses by the spectra, and logs its choice to the logger `spectile`.
     Neither `workers` (threads) nor `block_size` (rows in a block) changes the result.
     A spectrum that cannot be scored is named in a warning; it has no neighbour and is none.
     """
     queries, library = as_spectra(queries), as_spectra(library)
-    limits = {name: settings.pop(name) for name in Candidates.parameter_names() if name in settings}
-    measure = similarity_named(similarity, **settings)
-    for role, spectra in (("queries", queries), ("library spectra", library)):
-        _warn_of_unscorable(role, spectra, measure)
-    return nearest(queries, library, measure, Candidates(**limits), k, workers, block_size)
+    method = Pairing(queries, library).method(similarity, settings)
+    logging.getLogger("spectile").info("Searching with %s", method.describe())
+    for note in (*method.notes, *unscorable_notes(queries, library, method.similarity)):
+        warnings.warn(note, stacklevel=2)
+    return nearest(queries, library, method.similarity, method.candidates, k, workers, block_size)
 
 
 def nearest(
@@ -60,25 +62,34 @@ def nearest(
             f"{k:,} neighbours for each of {len(queries):,} queries exceed the limit of "
             f"{MAX_NEIGHBOURS:,} in all. Ask for fewer, or search fewer queries at a time."
         )
-    best = Neighbours.unfilled(len(queries), k)
+    best, reached = Neighbours.unfilled(len(queries), k), None
+    if candidates != Candidates():
+        # A few queries with a window reach little of a library, and the rest need not be prepared.
+        rows = Pools.of(library, similarity, candidates).reached(queries)
+        if 2 * len(rows) < len(library):
+            library, reached = library[rows], np.append(rows, -1)
     # Several blocks for each thread, since some queries cost far more than others.
     share = QUERY_BLOCK_ROWS if workers == 1 else max(len(queries) // (12 * workers), 64)
     query_blocks = blocks(len(queries), block_size or min(share, QUERY_BLOCK_ROWS))
     with ThreadPoolExecutor(workers) as threads:
-        for rows in library_blocks(library, block_size):
-            block = LibraryBlock.prepare(library[rows], rows.start, similarity, candidates)
+        for cut in library_blocks(library, block_size):
+            block = LibraryBlock.prepare(library[cut], cut.start, similarity, candidates)
             tiles = [(queries[part], block, best[part]) for part in query_blocks]
             list(threads.map(lambda tile: search_tile(*tile), tiles))
-    return best
+    return best if reached is None else Neighbours(reached[best.rows], best.scores)
 
 
 def as_spectra(spectra: Spectra | Iterable[Any]) -> Spectra:
     return spectra if isinstance(spectra, Spectra) else Spectra.from_matchms(spectra)
 
 
-def _warn_of_unscorable(role: str, spectra: Spectra, similarity: Similarity) -> None:
-    reasons = similarity.unscorable(spectra)
-    if len(rows := reasons.is_not_null().arg_true()):
-        names = ", ".join(map(repr, spectra.metadata["id"][rows[:5]]))
-        more = f" and {len(rows) - 5:,} more" if len(rows) > 5 else ""
-        warnings.warn(f"Skipped the {role} {names}{more}: {reasons[rows[0]]}.", stacklevel=3)
+def unscorable_notes(queries: Spectra, library: Spectra, similarity: Similarity) -> list[str]:
+    """Sentences that name the spectra which a similarity cannot score."""
+    notes = []
+    for role, spectra in (("queries", queries), ("library spectra", library)):
+        reasons = similarity.unscorable(spectra)
+        for reason in reasons.drop_nulls().unique(maintain_order=True)[:5]:
+            ids = spectra.metadata["id"].filter(reasons == reason)
+            more = f" and {len(ids) - 5:,} more" if len(ids) > 5 else ""
+            notes.append(f"Skipped the {role} {', '.join(map(repr, ids[:5]))}{more}: {reason}.")
+    return notes

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -93,6 +93,60 @@ def optional(parse: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda value: None if str(value).strip().lower() in ("none", "inf") else parse(value)
 
 
+def share(value: Any) -> float:
+    if not_negative(value) > 1:
+        raise ValueError("a share from 0 to 1, such as 0.01")
+    return number(value)
+
+
+def entropy_order(value: Any) -> float:
+    if not 0.001 <= number(value) <= 10:
+        raise ValueError("a number from 0.001 to 10")
+    return number(value)
+
+
+def one_of(*names: str, **aliases: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        name = str(value).strip().lower()
+        if name not in (*names, *aliases):
+            raise ValueError(" or ".join(names))
+        return aliases.get(name, name)
+
+    return parse
+
+
+def step_order(value: Any) -> str:
+    if not re.fullmatch("[FWLCNM]{1,20}", letters := str(value).strip().upper()):
+        raise ValueError("a sequence of the letters F, W, L, C, N and M")
+    return letters
+
+
+def canonical_name(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def measure_weights(value: Any) -> tuple[tuple[str, float], ...]:
+    """From a mapping, pairs, JSON or `shannon=2,jaccard=1`. Here `cosine` is the aligned one."""
+    try:
+        if isinstance(value, str):
+            items = re.split(r"[;+]|,(?!\d+\s*(?:[,;+]|$))", re.sub(r"[{}\"']", "", value))
+            value = [re.split("[=:]", item) for item in items]
+        weights = {canonical_name(name): not_negative(size) for name, size in dict(value).items()}
+    except (TypeError, ValueError, AttributeError):
+        weights = {}
+    if not 0 < sum(weights.values()) < math.inf:
+        raise ValueError("measures with weights, such as shannon=2,jaccard=1, not all of them 0")
+    if "cosine" in weights:
+        weights["aligned_cosine"] = weights.get("aligned_cosine", 0) + weights.pop("cosine")
+    return tuple(sorted(weights.items()))
+
+
+def id_list(value: Any) -> tuple[str, ...]:
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        raise ValueError("a list of ids")
+    return tuple(dict.fromkeys(map(str, value)))
+
+
 @dataclass(frozen=True)
 class Parameter:
     """`parse` takes a value or its text. Its ValueError says what it expects."""
@@ -102,14 +156,43 @@ class Parameter:
 
 
 PARAMETERS = {
+    "mode": Parameter(
+        one_of("hrms", "nrms"), "hrms for accurate mass, or nrms for nominal mass, as for EI."
+    ),
+    "order": Parameter(
+        optional(step_order),
+        "The steps in order: Filter, Weight, Low entropy, Centroid, Noise, Match. "
+        "FCNMWL in hrms and FNLW in nrms by default.",
+    ),
+    "mz_min": Parameter(not_negative, "F: the lowest m/z to keep."),
+    "mz_max": Parameter(optional(not_negative), "F: the highest m/z to keep."),
+    "intensity_min": Parameter(not_negative, "F: the lowest intensity to keep."),
+    "intensity_max": Parameter(optional(not_negative), "F: the highest intensity to keep."),
+    "noise_threshold": Parameter(share, "N: drop peaks below this share of the highest."),
+    "entropy_threshold": Parameter(not_negative, "L: flatten spectra of lower entropy than this."),
+    "centroid_window": Parameter(optional(tolerance), "C: merge peaks this close (0.01 Da)."),
+    "entropy_order": Parameter(entropy_order, "q of tsallis and renyi (0.9)."),
+    "normalisation": Parameter(one_of("sum", "softmax", standard="sum"), "sum or softmax."),
+    "trust_library": Parameter(switch, "Skip F and N on the library."),
+    "weights": Parameter(measure_weights, "For mixture, such as shannon=2,jaccard=1."),
     "tolerance": Parameter(tolerance, "How far apart matching peaks may be: 0.01 (Da) or 10ppm."),
-    "mz_power": Parameter(number, "A peak weighs m/z to this power ..."),
-    "intensity_power": Parameter(number, "... times intensity to this power."),
+    "mz_power": Parameter(number, "W: the power of m/z in a peak's weight (0)."),
+    "intensity_power": Parameter(number, "W: the power of intensity in a peak's weight (1)."),
     "max_peaks": Parameter(optional(positive_count), "Keep only this many of the highest peaks."),
     "bin_width": Parameter(positive, "The width of a bin of `binned`, in Da."),
     "precursor_tolerance": Parameter(
         optional(tolerance), "Compare only spectra whose precursors are this close."
     ),
+    "open": Parameter(switch, "Lift the precursor window, and search the whole library."),
+    "open_without_precursor": Parameter(
+        switch, "Let a query that has no precursor search the whole library."
+    ),
+    "polarity": Parameter(
+        optional(one_of("positive", "negative", pos="positive", neg="negative")),
+        "Search only the library's positive, or negative, spectra.",
+    ),
+    "adduct": Parameter(optional(str), "Search only the library's spectra of this adduct."),
+    "library_ids": Parameter(optional(id_list), "Search only these ids: a file, one id a line."),
     "same_polarity": Parameter(switch, "Never pair a positive with a negative spectrum."),
     "same_formula": Parameter(switch, "Compare only spectra of the same formula."),
     "min_score": Parameter(optional(number), "The lowest score of a hit."),
@@ -149,4 +232,6 @@ def plain(value: Any) -> Any:
     """A parameter's value as JSON or TOML holds it."""
     if isinstance(value, Tolerance):
         return f"{value.size!r}ppm" if value.in_ppm else value.size
+    if isinstance(value, tuple):
+        return dict(value) if value and isinstance(value[0], tuple) else list(value)
     return value

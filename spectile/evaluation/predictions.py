@@ -72,7 +72,7 @@ def predict(
     """One row a test spectrum: the softmax consensus of its first k neighbours, and its scores."""
     parts = []
     library = labels.structures(split.train)
-    ids = labels.table["id"][split.train].cast(pl.Categorical)
+    ids = labels.table["id"][split.train]
     for start in range(0, len(neighbours), QUERIES_A_BATCH):
         batch = slice(start, start + QUERIES_A_BATCH)
         rows, scores = neighbours.rows[batch, :k], neighbours.scores[batch, :k]

@@ -18,6 +18,7 @@ from spectile.kernels.top_k import clear, heap_to_ranking, offer
 
 # Counting the heavier peaks is quadratic but vectorises, so it beats a sort up to this size.
 COUNTING_SORT_PEAKS = 1500
+SHIFTED_CLAIM = 2**48
 
 
 class GreedyScorer(NamedTuple):
@@ -112,7 +113,7 @@ def _sums_to_bounds(scorer: GreedyScorer, query: int, sums: Singles) -> None:
 def _claim(shifted: int, peak: int) -> int:
     # Among equal products matchms takes the pair that it listed last: a shifted one before a
     # direct one, then the one with the higher library m/z, which here is the earlier peak.
-    return (shifted << 48) - peak
+    return shifted * SHIFTED_CLAIM - peak
 
 
 @inlined
@@ -162,7 +163,7 @@ def _score_pair(scorer: GreedyScorer, query: int, slot: int, floor: float) -> tu
                 matches += 1
                 query_left -= weights[partner] * weights[partner]
                 break
-            peak = -holder & (2**48 - 1)
+            peak = -holder % SHIFTED_CLAIM
         library_left -= scorer.peaks[next_peak, 1] ** 2
         if missing > 0 and missing * missing > query_left * library_left:
             break

@@ -3,21 +3,25 @@
 from typing import Any
 
 from spectile.errors import InputError, unknown_name
-from spectile.parameters import PARAMETERS
+from spectile.parameters import PARAMETERS, canonical_name
+from spectile.similarities.aligned import MEASURES, Aligned, Entropy, Mixture
 from spectile.similarities.greedy import Binned, Cosine, ModifiedCosine, NeutralLoss
 from spectile.similarities.similarity import Similarity
 
 CATALOGUE: dict[str, type[Similarity]] = {
-    kind.name: kind for kind in (Cosine, ModifiedCosine, NeutralLoss, Binned)
-}
+    kind.name: kind for kind in (Cosine, ModifiedCosine, NeutralLoss, Binned, Entropy, Mixture)
+} | dict.fromkeys(MEASURES, Aligned)
+
+
+def kind_named(name: str) -> type[Similarity]:
+    if canonical_name(name) not in CATALOGUE:
+        raise unknown_name("similarity", name, CATALOGUE)
+    return CATALOGUE[canonical_name(name)]
 
 
 def similarity_named(name: str, **settings: Any) -> Similarity:
     """A similarity of the catalogue, with its defaults for the settings that are not given."""
-    name = name.strip().lower().replace("-", "_").replace(" ", "_")
-    if name not in CATALOGUE:
-        raise unknown_name("similarity", name, CATALOGUE)
-    kind = CATALOGUE[name]
+    name, kind = canonical_name(name), kind_named(name)
     if kind is Binned:
         # So that one tolerance can be given to all the peak similarities alike.
         settings.pop("tolerance", None)

@@ -21,6 +21,8 @@ from spectile.similarities.peaks import (
     unit_weights,
     weigh,
 )
+from spectile.similarities.preprocessing import PeakChoice, run_steps, without_zeros
+from spectile.similarities.similarity import Alignment
 from spectile.spectra import Spectra
 
 BINNED_MZ_LIMIT = 2000
@@ -34,12 +36,8 @@ class WeighedLibrary:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GreedySimilarity(IndexedSimilarity):
+class GreedySimilarity(PeakChoice, IndexedSimilarity):
     """Pairs peaks one to one, largest product first; the score is the cosine over those pairs."""
-
-    mz_power: float = 0.0
-    intensity_power: float = 1.0
-    max_peaks: int | None = None
 
     direct: ClassVar[bool] = True  # peaks match at the same m/z
     shifted: ClassVar[bool] = False  # peaks match at the same neutral loss
@@ -50,6 +48,8 @@ class GreedySimilarity(IndexedSimilarity):
         """How far apart two prepared peaks may be."""
 
     def weighed(self, spectra: Spectra) -> Spectra:
+        if len((filters := self.kernel_steps("FN")).letters):
+            spectra = without_zeros(run_steps(spectra, filters))
         return weigh(keep_highest(spectra, self.max_peaks), self.mz_power, self.intensity_power)
 
     def unscorable(self, spectra: Spectra) -> pl.Series:
@@ -100,6 +100,14 @@ class GreedySimilarity(IndexedSimilarity):
         reach = self.window.at(queries.mz)
         largest = np.nanmax(queries.precursor_mz, initial=library.magnitude)
         return index.probes(self._postable(queries), reach + 1e-14 * (largest + queries.mz + reach))
+
+    def align(self, query: Spectra, reference: Spectra) -> Alignment:
+        ours, theirs = self.prepare_queries(query), self.prepare_library(reference).peaks
+        scorer = self.scorer(ours, theirs)
+        score, matches = self.score_first_pair(scorer)
+        held = scorer.held[:matches].astype(np.int64)
+        pairs = np.column_stack((held, -scorer.holders[held] % greedy.SHIFTED_CLAIM))
+        return Alignment(ours.peaks(0), theirs.by_weight, pairs, score)
 
     def _postable(self, spectra: Spectra) -> Postable:
         keys = [spectra.mz] if self.direct else []

@@ -137,7 +137,15 @@ class IndexedSimilarity(Similarity):
     def score_prepared(
         self, queries: Any, library: IndexedLibrary, query_rows: Ints, library_rows: Ints
     ) -> tuple[Floats, Ints]:
-        scores, matches = np.empty(len(query_rows)), np.empty(len(query_rows), np.int64)
-        scorer = self.scorer(queries, library.peaks)
-        search.score_pairs(scorer, read_only(query_rows), read_only(library_rows), scores, matches)
-        return scores, matches
+        return _score_pairs(self.scorer(queries, library.peaks), query_rows, library_rows)
+
+    def score_first_pair(self, scorer: Any) -> tuple[float, int]:
+        """It leaves the matched peaks in the scorer's scratch arrays."""
+        scores, matches = _score_pairs(scorer, np.zeros(1, np.int64), np.zeros(1, np.int64))
+        return float(scores[0]), int(matches[0])
+
+
+def _score_pairs(scorer: Any, query_rows: Ints, library_rows: Ints) -> tuple[Floats, Ints]:
+    scores, matches = np.empty(len(query_rows)), np.empty(len(query_rows), np.int64)
+    search.score_pairs(scorer, read_only(query_rows), read_only(library_rows), scores, matches)
+    return scores, matches

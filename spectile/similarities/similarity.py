@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from spectile.arrays import Floats, Ints
@@ -11,6 +12,15 @@ from spectile.kernels.search import Pool
 from spectile.neighbours import Neighbours
 from spectile.parameters import Settings
 from spectile.spectra import Spectra
+
+
+class Alignment(NamedTuple):
+    """Two spectra as a similarity sees them."""
+
+    query: Floats  # (peaks, 2): m/z and weight, which is 0 for a removed peak
+    library: Floats
+    pairs: Ints  # (matches, 2): a row of each
+    score: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +47,15 @@ class Similarity(Settings, ABC):
     ) -> dict[str, Floats]:
         """Further columns for a table of hits, such as an uncertainty."""
         return {}
+
+    def align(self, query: Spectra, reference: Spectra) -> Alignment:
+        """One pair, for a plot. Unless the similarity matches peaks, they stay as they are."""
+        prepared, first = (
+            (self.prepare_queries(query), self.prepare_library(reference)),
+            np.zeros(1, int),
+        )
+        score = float(self.score_prepared(*prepared, first, first)[0][0])
+        return Alignment(query.peaks(0), reference.peaks(0), np.empty((0, 2), int), score)
 
     @abstractmethod
     def prepare_queries(self, spectra: Spectra) -> Any: ...

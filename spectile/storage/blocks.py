@@ -12,7 +12,7 @@ from spectile.storage.keys import Key
 from spectile.storage.results import Store
 
 # All the metadata that a task reads. Any other can change without a task being redone.
-COLUMNS = ("id", "polarity", "formula", "precursor_formula")
+COLUMNS = ("id", "polarity", "adduct", "formula", "precursor_formula")
 _ARRAYS = ("mz", "intensity", "offsets", "precursor_mz")
 
 

@@ -1,0 +1,61 @@
+"""Settings files: a method as TOML, and a list of library ids."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from spectile.errors import InputError, unknown_name
+from spectile.formats.files import read_text
+from spectile.parameters import PARAMETERS, canonical_name, checked
+from spectile.replacing import replacing
+
+VERSION = 1
+
+
+def write_config(settings: Mapping[str, Any], path: Path) -> None:
+    # TOML has no null, and leaving a setting out would bring back its default.
+    values = {name: "none" if value is None else value for name, value in settings.items()}
+    with replacing(path) as draft:
+        draft.write_text(tomli_w.dumps({"format_version": VERSION, **values}), "utf-8")
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """`similarity` and any settings. A file of ids is looked for beside the settings file."""
+    try:
+        settings = {canonical_name(k): v for k, v in tomllib.loads(read_text(path)).items()}
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f'{path}: {error}. Write lines such as tolerance = "10ppm".') from None
+    if (version := settings.pop("format_version", VERSION)) != VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this spectile reads version {VERSION}. "
+            "Upgrade spectile."
+        )
+    settings = _with_ids(settings, path.parent)
+    try:
+        for name, value in settings.items():
+            if name not in (*PARAMETERS, "similarity"):
+                raise unknown_name("setting", name, [*PARAMETERS, "similarity"])
+            checked(name, value, str if name == "similarity" else None)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return settings
+
+
+def _with_ids(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    ids = settings.get("library_ids")
+    if not isinstance(ids, str) or ids.lower() == "none":
+        return dict(settings)
+    lines = (line.strip() for line in read_text(folder / ids).splitlines())
+    return {**settings, "library_ids": [line.strip('"') for line in lines if line]}
+
+
+def gather_settings(
+    similarity: str | None, config: str | None, given: Mapping[str, Any] | None
+) -> tuple[str, dict[str, Any]]:
+    """The similarity's name and its settings: a settings file's, and over them those given."""
+    settings = (read_config(Path(config)) if config else {}) | _with_ids(given or {}, Path())
+    named = str(settings.pop("similarity", "auto"))
+    return similarity or named, settings

@@ -1,0 +1,213 @@
+"""PyCompound's nineteen measures and their mixtures, and Li's weighted entropy similarity."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from spectile.arrays import Floats, read_only
+from spectile.errors import InputError, unknown_name
+from spectile.kernels import aligned, measures, search
+from spectile.kernels.lookup import new_lookup
+from spectile.kernels.measures import BINARY, CONTINUOUS, VALUE, Mix
+from spectile.kernels.steps import FILTER, WEIGHT, Steps
+from spectile.parameters import Tolerance
+from spectile.similarities import aligned_bounds as bounds
+from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
+from spectile.similarities.preprocessing import PeakChoice, Preprocessing, run_steps
+from spectile.similarities.similarity import Alignment
+from spectile.spectra import Spectra
+
+MEASURES = (*CONTINUOUS, *BINARY)
+# Li's weighting is step L at this threshold.
+ENTROPY_WEIGHTING = PeakChoice().kernel_steps("L", entropy_threshold=3.0)
+
+
+@dataclass(frozen=True)
+class Described:
+    spectra: Spectra  # as they enter step M
+    side: aligned.Side
+    limits: Floats  # filled when the index is built
+
+
+@dataclass(frozen=True, kw_only=True)
+class Aligned(Preprocessing, IndexedSimilarity):
+    """Preprocess, align the two spectra's intensities, and apply the measure of this name."""
+
+    name: str = "aligned_cosine"
+    tolerance: Tolerance = Tolerance(0.01)  # noqa: RUF009
+    entropy_order: float = 0.9
+    normalisation: str = "sum"
+    trust_library: bool = False
+
+    one_to_one: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mode == "hrms" and "M" not in self.letters:
+            raise InputError(
+                f"The order {self.order} lacks M, which accurate mass (mode hrms) needs. "
+                "Add it, or set the mode to nrms."
+            )
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each measure's weight."""
+        return {self.name: 1.0}
+
+    @property
+    def mix(self) -> Mix:
+        total = sum(self.shares.values())
+        cosine, shannon, tsallis, renyi, *binary = (self.shares.get(m, 0) / total for m in MEASURES)
+        if abs(self.entropy_order - 1) < 1e-7:  # both tend to Shannon's measure
+            shannon, tsallis, renyi = shannon + tsallis + renyi, 0.0, 0.0
+        softmax = self.normalisation == "softmax"
+        return Mix(
+            cosine, shannon, tsallis, renyi, tuple(binary), any(binary), self.entropy_order, softmax
+        )
+
+    @property
+    def ceiling(self) -> float:
+        return np.inf if self.mix.renyi and self.entropy_order > 1 else 1.0
+
+    @property
+    def window(self) -> Tolerance:
+        return Tolerance(0.0) if self.mode == "nrms" else self.tolerance
+
+    def _steps(self, library: bool) -> tuple[str, Steps]:
+        """The letters before M, and the steps after it."""
+        letters = self.letters
+        if library and self.trust_library:
+            letters = letters.replace("F", "").replace("N", "")
+        if self.one_to_one:
+            return letters, ENTROPY_WEIGHTING
+        before, _, after = letters.partition("M")
+        return before, self.kernel_steps(after, self.entropy_threshold)
+
+    def _describe(self, spectra: Spectra, library: bool) -> Described:
+        before, after = self._steps(library)
+        spectra = self.preprocess(spectra, before)
+        terms, totals = np.empty((len(spectra.mz), 3)), np.empty((len(spectra), 3))
+        values = run_steps(spectra, after).intensity.copy()
+        measures.describe_block(self.mix, values, spectra.offsets, terms, totals)
+        side = aligned.Side(spectra.mz, spectra.intensity, spectra.offsets, terms, totals)
+        return Described(spectra, side, np.empty((4, len(spectra))))
+
+    def prepare_queries(self, spectra: Spectra) -> Described:
+        return self._describe(spectra, library=False)
+
+    def prepare_library(self, spectra: Spectra) -> IndexedLibrary:
+        return IndexedLibrary(self._describe(spectra, library=True))
+
+    def scorer(self, queries: Described, library: Described) -> aligned.AlignedScorer:
+        later = self._steps(library=True)[1]
+        limits_mz = FILTER in later.letters and (later.mz_min, later.mz_max) != (0, np.inf)
+        room = library.spectra.sizes.max(initial=0)
+        return aligned.AlignedScorer(
+            queries=queries.side,
+            library=library.side,
+            limits=library.limits,
+            mix=self.mix,
+            later_steps=later,
+            reads_mz=bool(limits_mz or (WEIGHT in later.letters and later.mz_power != 0)),
+            one_to_one=self.one_to_one,
+            absolute=self.window.absolute,
+            relative=self.window.relative,
+            lookup=new_lookup(queries.spectra.sizes.max(initial=0)),
+            partners=np.empty(room, np.int64),
+            column=aligned.Side(
+                np.empty(room),
+                np.empty(room),
+                read_only(np.array([0, room])),
+                np.empty((room, 3)),
+                np.empty((1, 3)),
+            ),
+        )
+
+    def _envelope(self, library: Described) -> bounds.Envelope:
+        spectra, mix, later = library.spectra, self.mix, self._steps(library=True)[1]
+        values = library.side.terms[:, VALUE]
+        if self.mode == "nrms" or self.one_to_one:
+            return bounds.merging_envelope(values, spectra.offsets, None)
+        # Above q = 2 a merged peak weighs more than its parts, so merging needs the wider envelope.
+        steep = mix.order > 2 and (mix.tsallis or mix.renyi)
+        if len(later.letters) or mix.softmax or steep:
+            return bounds.stepped_envelope(spectra, self.window, later, mix.softmax)
+        chains = bounds.find_chains(spectra, self.window)
+        return bounds.merging_envelope(values, spectra.offsets, chains)
+
+    def build_index(self, library: Described) -> PeakIndex:
+        envelope, mix = self._envelope(library), self.mix
+        if mix.tsallis or mix.renyi:
+            library.limits[[aligned.LEAST_POWERS, aligned.MOST_POWERS]] = envelope.total(mix.order)
+        if mix.any_binary:
+            library.limits[[aligned.FEWEST, aligned.MOST]] = envelope.total(0)
+        spectra = library.spectra
+        peaks = Postable(spectra.offsets, [spectra.mz], bounds.channels(mix, envelope, True))
+        cell_width = 0.5 if self.mode == "nrms" else max(self.window.at(200) / 3, 1e-4)
+        return PeakIndex.build(peaks, cell_width, tiered=False)
+
+    def probes(self, queries: Described, library: Described, index: PeakIndex) -> search.Probes:
+        spectra = queries.spectra
+        envelope = bounds.merging_envelope(queries.side.terms[:, VALUE], spectra.offsets, None)
+        peaks = Postable(spectra.offsets, [spectra.mz], bounds.channels(self.mix, envelope, False))
+        return index.probes(peaks, bounds.reach_of(spectra, self.window))
+
+    def align(self, query: Spectra, reference: Spectra) -> Alignment:
+        ours, theirs = self.prepare_queries(query), self.prepare_library(reference).peaks
+        # Always building the column leaves it in the scorer's scratch arrays.
+        scorer = self.scorer(ours, theirs)._replace(reads_mz=True)
+        scorer.column.mz[:] = np.nan
+        score = self.score_first_pair(scorer)[0]
+        mz, values = theirs.spectra.mz, theirs.side.terms[:, VALUE]
+        if built := int(np.isfinite(scorer.column.mz).sum()):
+            mz, values = scorer.column.mz[:built], scorer.column.terms[:built, VALUE]
+        partners, own = scorer.partners[: len(mz)], ours.side.terms[:, VALUE]
+        pairs = [
+            (p, row) for row, p in enumerate(partners) if p >= 0 and min(own[p], values[row]) >= 0
+        ]
+        return Alignment(
+            np.column_stack((ours.spectra.mz, own.clip(0))),
+            np.column_stack((mz, values.clip(0))),
+            np.array(pairs, np.int64).reshape(-1, 2),
+            score,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mixture(Aligned):
+    """A weighted mean of any of the nineteen measures."""
+
+    name: str = "mixture"
+    weights: tuple[tuple[str, float], ...] = tuple((name, 0.25) for name in CONTINUOUS)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in self.shares.keys() - set(MEASURES):
+            raise unknown_name("measure in the weights", name, MEASURES)
+        if self.ceiling > 1:
+            raise InputError(
+                f"With entropy_order {self.entropy_order:g}, above 1, renyi is unbounded and cannot "
+                "join a mixture. Lower entropy_order, or give weights without renyi."
+            )
+
+    @property
+    def shares(self) -> dict[str, float]:
+        return dict(self.weights)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entropy(Aligned):
+    """Li and Fiehn's weighted entropy similarity, as in ms_entropy. Peaks match one to one.
+
+    Steps run only if asked for, and all of them before the weighting and the matching.
+    """
+
+    name: str = "entropy"
+    centroid_window: Tolerance | None = None
+
+    one_to_one = True
+
+    @property
+    def shares(self) -> dict[str, float]:
+        return {"shannon": 1.0}
