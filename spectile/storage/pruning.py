@@ -12,7 +12,7 @@ from spectile.storage.results import RECORD, Store
 
 _DRAFT = re.compile(r"\.[0-9a-f]{32}\.partial$")
 # Exactly the names that `Store.save` writes: a group's record, an array's record, or a chunk.
-_OF_RESULT = re.compile(rf"([\w-]+/[0-9a-f]{{32}})/(zarr\.json|[^/]+/(zarr\.json|c(/\d+)*))")
+_OF_RESULT = re.compile(r"([\w-]+/[0-9a-f]{32})/(zarr\.json|[^/]+/(zarr\.json|c(/\d+)*))")
 _OF_KIND = re.compile(r"([\w-]+/)?zarr\.json")
 _MARK = re.compile(
     rf"{re.escape(activity.FOLDER)}/(clock|pruning|used/[\w-]+\.[0-9a-f]{{32}}"
