@@ -129,7 +129,8 @@ def measure(
     if power != 0:
         gain = power / (our_totals[POWERS] + totals[POWERS])
         score += mix.tsallis * _unit(gain / (2 ** (mix.order - 1) - 1))
-        if mix.renyi and (scale := renyi_scale(mix.order, our_totals[POWERS], totals[POWERS])):
+        scale = renyi_scale(mix.order, our_totals[POWERS], totals[POWERS]) if mix.renyi else 0.0
+        if scale != 0:
             renyi = np.log1p(gain) / scale
             score += mix.renyi * (renyi if mix.order > 1 else _unit(renyi))
     if mix.any_binary:
