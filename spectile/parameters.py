@@ -180,6 +180,11 @@ PARAMETERS = {
     "intensity_power": Parameter(number, "W: the power of intensity in a peak's weight (1)."),
     "max_peaks": Parameter(optional(positive_count), "Keep only this many of the highest peaks."),
     "bin_width": Parameter(positive, "The width of a bin of `binned`, in Da."),
+    "model": Parameter(optional(str), "A model file; ms2deepscore, ssl or embedding downloads."),
+    "evaluator": Parameter(optional(str), "An embedding evaluator, to predict errors."),
+    "device": Parameter(str, "Where the model runs: auto, cpu, cuda or cuda:N."),
+    "members": Parameter(count, "The size of the dropout ensemble behind each hit's IQR."),
+    "seed": Parameter(count, "For the ensemble's dropout."),
     "precursor_tolerance": Parameter(
         optional(tolerance), "Compare only spectra whose precursors are this close."
     ),

@@ -8,6 +8,7 @@ import click
 from spectile.cli.running import flow_options, run_flow
 from spectile.errors import InputError
 from spectile.evaluation.settings import SETTINGS, settings_named
+from spectile.parameters import PARAMETERS
 
 
 @click.command("benchmark", epilog="\b\nSettings:\n  " + "\n  ".join(SETTINGS))
@@ -41,6 +42,18 @@ from spectile.evaluation.settings import SETTINGS, settings_named
     type=click.IntRange(0, 2**32),
     help="For the splits that are made here, and for the bootstrap.",
 )
+@click.option(
+    "--dreams-model",
+    metavar="FILE",
+    help="A DreaMS checkpoint for the dreams_* settings, or ssl or embedding to download one.",
+)
+@click.option(
+    "--dreams-embeddings",
+    type=click.Path(exists=True),
+    metavar="FILE",
+    help="Precomputed vectors for the dreams_* settings, matched by id.",
+)
+@click.option("--device", default="auto", show_default=True, help=PARAMETERS["device"].help)
 @flow_options
 def command(
     data: tuple[str, ...], splits: tuple[str, ...], settings: tuple[str, ...], **options: Any
@@ -51,9 +64,12 @@ def command(
     `massspecgym` and `nplib1` download those data sets. Run the same command again to resume.
     """
     from spectile.formats.downloads import DATASETS
+    from spectile.models.sources import ModelSource
 
     # The commonest slips are refused before the servers start.
-    settings_named(settings)
+    settings_named(settings, bool(options["dreams_model"] or options["dreams_embeddings"]))
+    if options["dreams_model"]:
+        ModelSource.checked(options["dreams_model"], "dreams")
     for name in data:
         if not Path(name).exists() and name.lower() not in DATASETS:
             raise InputError(f"{name} does not exist.")

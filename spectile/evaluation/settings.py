@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from spectile.errors import unknown_name
+from spectile.errors import InputError, unknown_name
 
 
 class Assumption(StrEnum):
@@ -19,6 +19,7 @@ SIMILARITIES: dict[str, tuple[str, dict[str, float]]] = {
     "cosine": ("Cosine", _PEAK_MATCHING),
     "modified_cosine": ("Modified cosine", _PEAK_MATCHING),
     "neutral_loss": ("Neutral-loss cosine", _PEAK_MATCHING),
+    "dreams": ("DreaMS cosine", {}),
     "binned": ("Binned cosine", {}),
 }
 PEAK_MATCHING = [name for name, (_, settings) in SIMILARITIES.items() if settings is _PEAK_MATCHING]
@@ -67,9 +68,18 @@ SETTINGS = {
 }
 
 
-def settings_named(names: Iterable[str]) -> list[Setting]:
-    """The named settings in the tables' order; all of them for `all` or no name at all."""
+DREAMS_REMEDY = (
+    "Give --dreams-model with a checkpoint, or with ssl or embedding to download one, or give "
+    "--dreams-embeddings with precomputed vectors."
+)
+
+
+def settings_named(names: Iterable[str], with_dreams: bool = False) -> list[Setting]:
+    """The named settings in the tables' order; all that can run for `all` or no name at all."""
     wanted = {part.strip().lower().replace("-", "_") for name in names for part in name.split(",")}
     for name in sorted(wanted - {*SETTINGS, "all"}):
         raise unknown_name("setting", name, [*SETTINGS, "all"])
-    return [s for name, s in SETTINGS.items() if name in wanted or "all" in wanted or not wanted]
+    possible = {name: s for name, s in SETTINGS.items() if with_dreams or s.similarity != "dreams"}
+    for name in sorted(wanted - {*possible, "all"}):
+        raise InputError(f"{name} needs DreaMS embeddings. {DREAMS_REMEDY}")
+    return [s for name, s in possible.items() if name in wanted or "all" in wanted or not wanted]

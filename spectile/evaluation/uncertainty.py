@@ -9,9 +9,9 @@ from math import ceil
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from spectile.arrays import Array, Floats, Ints, Mask, Singles
+from spectile.arrays import Floats, Ints, Mask, Singles
 from spectile.chemistry.tanimoto import tanimoto_matrix
 from spectile.errors import InputError
 from spectile.kernels.cosines import LANES, ROWS, strip_quartiles
@@ -21,11 +21,10 @@ from spectile.kernels.quantiles import (
     TANIMOTO_BINS,
     add_errors,
     quartile_network,
-    select_quartiles,
 )
+from spectile.models.ensembles import check_alike, check_members, unit_vectors, usable
 from spectile.spectra import Spectra
 
-MAX_MEMBERS = 256
 _STRIP = 8 * ROWS
 PAIR_SCHEMA = pl.Schema(
     {
@@ -67,7 +66,7 @@ class EnsembleBlock:
     @property
     def usable(self) -> Mask:
         """The spectra that are not flagged."""
-        return np.asarray(self.embeddings.any(axis=(0, 2)))
+        return usable(self.embeddings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,12 +97,6 @@ class ErrorSums:
     def labelled_pairs(self) -> int:
         """Pairs in which both spectra have a structure."""
         return int(self.joint[:, :CELLS].sum())
-
-
-def check_members(members: int) -> None:
-    """Refuse an ensemble that has no spread, or whose N x N cosines are too many."""
-    if not 2 <= members <= MAX_MEMBERS:
-        raise InputError(f"An ensemble has 2 to {MAX_MEMBERS} members, not {members}.")
 
 
 def identities_of(spectra: Spectra) -> Ints:
@@ -143,46 +136,16 @@ def reduce_tile(
     return sums, pl.concat(passing)
 
 
-def pair_quantiles(
-    query: Singles, library: Singles, query_rows: ArrayLike, library_rows: ArrayLike
-) -> tuple[Singles, Singles]:
-    """Median and IQR of the listed pairs, from (members, spectra, dimensions) embeddings.
-
-    The rows broadcast against each other, and give the results their shape. A pair with a
-    flagged spectrum, or with the row -1 of an unfilled place, gets NaN.
-    """
-    left, right = EnsembleBlock(query), EnsembleBlock(library)
-    _check_alike(left, right)
-    first, second = np.broadcast_arrays(
-        np.asarray(query_rows, np.int64), np.asarray(library_rows, np.int64)
-    )
-    # Row -1 finds the appended False.
-    wanted = np.append(left.usable, False)[first] & np.append(right.usable, False)[second]
-    results = np.full((2, *first.shape), np.nan, np.float32)
-    first, second = first[wanted], second[wanted]
-    found = np.empty((2, 1, len(first)), np.float32)
-    network = quartile_network(len(query) ** 2)
-    for start in range(0, len(first), LANES):
-        span = slice(start, start + LANES)
-        cosines = _unit(query[:, first[span]]) @ _unit(library[:, second[span]]).mT
-        lanes = np.ascontiguousarray(cosines.reshape(len(cosines), -1).T)
-        median, iqr = np.empty((2, 1, len(cosines)), np.float32)
-        select_quartiles(lanes[None], network, median, iqr)
-        found[..., span] = median, iqr
-    results[:, wanted] = found[:, 0]
-    return results[0], results[1]
-
-
 def _strips(
     query: EnsembleBlock, library: EnsembleBlock, same_set: bool
 ) -> Iterator[tuple[slice, Singles, Singles]]:
     """A few query rows at a time against the library block; the median of no pair is NaN."""
-    _check_alike(query, library)
+    check_alike(query.embeddings, library.embeddings)
     members, _, dimensions = query.embeddings.shape
     network = quartile_network(members**2)
     panels = np.zeros((ceil(len(library) / LANES), members, dimensions, LANES), np.float32)
     for index, panel in enumerate(panels):
-        vectors = _unit(library.embeddings[:, index * LANES : (index + 1) * LANES])
+        vectors = unit_vectors(library.embeddings[:, index * LANES : (index + 1) * LANES])
         panel[..., : len(vectors)] = vectors.transpose(1, 2, 0)
     query_usable, library_usable = query.usable, library.usable
     for top in range(0, len(query), _STRIP):
@@ -190,7 +153,7 @@ def _strips(
         first = query.start + top + 1 - library.start if same_set else 0
         if max(first, 0) >= len(library):
             return
-        vectors = _unit(query.embeddings[:, top : top + _STRIP])
+        vectors = unit_vectors(query.embeddings[:, top : top + _STRIP])
         count = len(vectors)
         strip = np.pad(vectors, ((0, -count % ROWS), (0, 0), (0, 0)))
         found = np.zeros((2, len(panels), len(strip), LANES), np.float32)
@@ -207,13 +170,6 @@ def _strips(
         yield rows, median, iqr
 
 
-def _unit(embeddings: Array) -> Singles:
-    """Vectors of length 1, as (spectra, members, dimensions). A zero vector stays zero."""
-    vectors = np.array(embeddings.swapaxes(0, 1), np.float64, order="C")
-    lengths = np.linalg.norm(vectors, axis=2, keepdims=True)
-    return np.asarray(vectors / np.where(lengths > 0, lengths, 1), np.float32)
-
-
 def _labels(query: EnsembleBlock, rows: slice, library: EnsembleBlock) -> Floats:
     if query.fingerprints is None or library.fingerprints is None:
         return np.full((rows.stop - rows.start, len(library)), np.nan)
@@ -221,8 +177,3 @@ def _labels(query: EnsembleBlock, rows: slice, library: EnsembleBlock) -> Floats
     tanimoto[~query.fingerprints[rows].any(axis=1)] = np.nan
     tanimoto[:, ~library.fingerprints.any(axis=1)] = np.nan
     return tanimoto
-
-
-def _check_alike(query: EnsembleBlock, library: EnsembleBlock) -> None:
-    if query.embeddings.shape[::2] != library.embeddings.shape[::2]:
-        raise InputError("The query and library embeddings come from different ensembles.")

@@ -5,8 +5,8 @@ from pathlib import Path
 import polars as pl
 from prefect import flow
 
-from spectile.evaluation.settings import SIMILARITIES, settings_named
-from spectile.flows.benchmark_split import SplitRun, paper_similarity
+from spectile.evaluation.settings import DREAMS_REMEDY, SIMILARITIES, settings_named
+from spectile.flows.benchmark_split import SplitRun, dreams_similarity, paper_similarity
 from spectile.flows.jobs import Jobs
 from spectile.flows.labelling import label
 from spectile.flows.outcome import Outcome, default_store, write_run_record
@@ -27,6 +27,9 @@ def benchmark(
     scheduler: str | None = None,
     block_size: int | None = None,
     remark: str | None = None,
+    dreams_model: str | None = None,
+    dreams_embeddings: str | None = None,
+    device: str = "auto",
 ) -> Outcome:
     """Predict fingerprints from nearest neighbours and write the tables.
 
@@ -41,15 +44,23 @@ def benchmark(
         scheduler: The address of an existing Dask cluster.
         block_size: Rows in a block. It changes no result.
         remark: A sentence to put above the tables.
+        dreams_model: A DreaMS checkpoint, or `ssl` or `embedding` to download one.
+        dreams_embeddings: A file of precomputed DreaMS embeddings, matched by id.
+        device: Where DreaMS runs: `auto`, `cpu`, `cuda` or `cuda:N`.
     """
-    chosen, sources = settings_named(settings or []), name_splits(splits or ["scaffold"])
+    dreams = dreams_similarity(dreams_model, dreams_embeddings, device)
+    chosen = settings_named(settings or [], with_dreams=dreams is not None)
+    sources = name_splits(splits or ["scaffold"])
     folder = Path(out)
-    refuse_overwrite([folder / name for name in OUTPUTS], [*data, *sources.values()])
+    refuse_overwrite(
+        [folder / name for name in OUTPUTS],
+        [*data, *sources.values(), *filter(None, [dreams_model, dreams_embeddings])],
+    )
     dataset = read_dataset(data)
     folder.mkdir(parents=True, exist_ok=True)
     with Jobs.open(store or default_store(folder), workers, scheduler) as jobs:
         labelled = label(jobs, dataset, sources, chosen, seed)
-        runs = [SplitRun(jobs, labelled, name, chosen, block_size) for name in sources]
+        runs = [SplitRun(jobs, labelled, name, chosen, block_size, dreams) for name in sources]
         for run in runs:
             run.start()
         for run in runs:
@@ -67,7 +78,7 @@ def benchmark(
             "data": [str(path.absolute()) for path in dataset.paths],
             "splits": sources,
             "settings": [setting.name for setting in chosen],
-            "similarities": {name: paper_similarity(name).settings() for name in used},
+            "similarities": {name: paper_similarity(name, dreams).settings() for name in used},
             "seed": seed,
             "block_size": block_size,
             "remark": remark,
@@ -76,4 +87,6 @@ def benchmark(
     notes = list(dataset.reading.notes)
     if count := labelled.skipped.height:
         notes.append(f"Skipped {count:,} of the spectra; {folder / 'skipped.csv'} says why.")
+    if chosen != settings_named(settings or [], with_dreams=True):
+        notes.append(f"The three dreams_* settings were left out. {DREAMS_REMEDY}")
     return Outcome(shown, notes, folder, jobs.states)

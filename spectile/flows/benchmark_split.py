@@ -10,12 +10,14 @@ import numpy as np
 import polars as pl
 
 from spectile.arrays import Ints
+from spectile.errors import InputError
 from spectile.evaluation.grid import Choice, choice_of, grid_table
 from spectile.evaluation.predictions import audit, combine, metrics_table, predict
 from spectile.evaluation.settings import PEAK_MATCHING, SIMILARITIES, Setting
 from spectile.flows.jobs import Jobs
 from spectile.flows.labelling import Labelled
 from spectile.flows.searching import QUERY_BLOCK_ROWS, Tiles, submit_search
+from spectile.formats.embeddings import read_embeddings
 from spectile.neighbours import Neighbours
 from spectile.similarities.catalogue import similarity_named
 from spectile.similarities.guard import PAIRS, guard_pairs
@@ -31,7 +33,17 @@ STORED_NEIGHBOURS = 10
 GRID_BLOCK_ROWS = 2048  # a validation spectrum costs about five times what a search does
 
 
-def paper_similarity(name: str) -> Similarity:
+def dreams_similarity(model: str | None, embeddings: str | None, device: str) -> Similarity | None:
+    if model and embeddings:
+        raise InputError("Give --dreams-model or --dreams-embeddings, not both.")
+    if embeddings:
+        return read_embeddings("dreams", embeddings)
+    return similarity_named("dreams", model=model, device=device) if model else None
+
+
+def paper_similarity(name: str, dreams: Similarity | None = None) -> Similarity:
+    if name == "dreams" and dreams:
+        return dreams
     return similarity_named(name, **SIMILARITIES[name][1])
 
 
@@ -44,6 +56,7 @@ class SplitRun:
     name: str
     settings: Sequence[Setting]
     block_size: int | None
+    dreams: Similarity | None = None
 
     searches: dict[tuple[str, str], Tiles] = field(default_factory=dict)
     grid_slices: list[Key] = field(default_factory=list)
@@ -83,7 +96,7 @@ class SplitRun:
                     name.replace("_", " ") + " within formula" * (pool == "formula") + self.suffix,
                     self.queries,
                     library,
-                    paper_similarity(name),
+                    paper_similarity(name, self.dreams),
                     Candidates(same_formula=pool == "formula"),
                     STORED_NEIGHBOURS,
                     after=guard if name in PEAK_MATCHING else (),

@@ -4,13 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
+from spectile.flows.embedding import embedded_blocks
 from spectile.flows.jobs import Jobs
 from spectile.neighbours import Neighbours
+from spectile.similarities.dense import Dense
 from spectile.similarities.similarity import Similarity
 from spectile.storage.blocks import Block
 from spectile.storage.keys import Key
+from spectile.tasks.embedding import SearchEmbedded
 from spectile.tasks.searching import KEPT_LIBRARY_BLOCKS, Search
-from spectile.tiles import Candidates, blocks
+from spectile.tiles import LIBRARY_BLOCK_ROWS, Candidates, blocks
 
 # Sizes depend on the job alone, so that a run resumed with other workers finds its results.
 QUERY_BLOCK_ROWS = 8192  # enough to outweigh a Prefect task and the indexing of a library block
@@ -28,6 +31,11 @@ class Tiles:
         return Neighbours.concatenate([reduce(Neighbours.merge, row) for row in parts])
 
 
+def _holding(stored: Sequence[Block], rows: int) -> int:
+    """How many of these blocks hold so many rows."""
+    return max(rows // max((block.stop - block.start for block in stored), default=1), 1)
+
+
 def submit_search(
     jobs: Jobs,
     title: str,
@@ -40,15 +48,22 @@ def submit_search(
 ) -> Tiles:
     # Small pools make a query so cheap that a task takes many blocks of them.
     narrow = candidates.same_formula or candidates.precursor_tolerance is not None
-    runs = [queries[part] for part in blocks(len(queries), 16 if narrow else 1)]
-    width = max(KEPT_LIBRARY_BLOCKS, -(-len(library) * len(runs) // MOST_TASKS))
+    kind, height, width = Search, 16 if narrow else 1, KEPT_LIBRARY_BLOCKS
+    if isinstance(similarity, Dense):
+        similarity.refuse_matched_peaks(candidates.min_matched_peaks)
+        queries = embedded_blocks(jobs, "queries", queries, similarity)
+        library = embedded_blocks(jobs, "library", library, similarity)
+        kind, similarity = SearchEmbedded, Dense(name=similarity.name)
+        height, width = _holding(queries, QUERY_BLOCK_ROWS), _holding(library, LIBRARY_BLOCK_ROWS)
+    runs = [queries[part] for part in blocks(len(queries), height)]
+    width = max(width, -(-len(library) * len(runs) // MOST_TASKS))
     keys: list[list[Key]] = [[] for _ in runs]
     # Library by library, so that a worker's next task mostly needs the blocks that it holds.
     for part in blocks(len(library), width):
         own = library[part]
         where = f", library {own[0].start:,}-{own[-1].stop - 1:,}" if len(library) > width else ""
         for run, row in zip(runs, keys, strict=True):
-            job = Search(
+            job = kind(
                 title=f"{title}, queries {run[0].start:,}-{run[-1].stop - 1:,}{where}",
                 queries=tuple(block.key for block in run),
                 library=tuple(own),

@@ -22,3 +22,8 @@ def pick_device(name: str = "auto") -> torch.device:
         found = f"only {count}, counted from 0" if count else "no CUDA device"
         raise InputError(f"Cannot use the device {name!r}: torch finds {found}. Choose cpu.")
     return torch.device("cuda", index)
+
+
+def use_one_thread() -> None:
+    """For a task: it has one core, and the number of threads can change a product's last bits."""
+    torch.set_num_threads(1)

@@ -36,6 +36,11 @@ class Dreams:
     def dimensions(self) -> int:
         return self.network.sizes.head_width or self.network.sizes.width
 
+    @property
+    def columns(self) -> list[str]:
+        """The metadata columns that it reads."""
+        return []
+
     def problems(self, spectra: Spectra) -> list[str | None]:
         """For each spectrum, why it cannot be embedded, or None."""
         highest_mz = reduce_rows(np.maximum, spectra.mz, spectra.offsets)

@@ -6,10 +6,21 @@ from spectile.errors import InputError, unknown_name
 from spectile.parameters import PARAMETERS, canonical_name
 from spectile.similarities.aligned import MEASURES, Aligned, Entropy, Mixture
 from spectile.similarities.greedy import Binned, Cosine, ModifiedCosine, NeutralLoss
+from spectile.similarities.learned import DreamsCosine, MS2DeepScore
 from spectile.similarities.similarity import Similarity
 
 CATALOGUE: dict[str, type[Similarity]] = {
-    kind.name: kind for kind in (Cosine, ModifiedCosine, NeutralLoss, Binned, Entropy, Mixture)
+    kind.name: kind
+    for kind in (
+        Cosine,
+        ModifiedCosine,
+        NeutralLoss,
+        Binned,
+        Entropy,
+        Mixture,
+        MS2DeepScore,
+        DreamsCosine,
+    )
 } | dict.fromkeys(MEASURES, Aligned)
 
 

@@ -15,10 +15,10 @@ from spectile.evaluation.uncertainty import (
     EnsembleBlock,
     ErrorSums,
     identities_of,
-    pair_quantiles,
     reduce_tile,
 )
 from spectile.kernels.quantiles import quartile_network, select_quartiles
+from spectile.models.ensembles import pair_quantiles
 from tests.learned.ensembles import plain_quartiles, random_block
 
 

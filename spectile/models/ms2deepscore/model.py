@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
-from spectile.arrays import Array, Mask, Singles
+from spectile.arrays import Array, Ints, Mask, Singles
 from spectile.errors import InputError
 from spectile.models.ms2deepscore.encoding import Encoding
 from spectile.models.ms2deepscore.network import Network, sparse_product
@@ -37,6 +38,12 @@ class Model:
         return self.network.widths[-1]
 
     @property
+    def columns(self) -> list[str]:
+        """The metadata columns that it reads."""
+        names = {getattr(field, "name", "precursor_mz") for field in self.encoding.fields}
+        return sorted(names - {"precursor_mz"})
+
+    @property
     def has_dropout(self) -> bool:
         """Whether an ensemble's members differ. The first hidden layer never has dropout."""
         return self.network.dropout > 0 and len(self.network.widths) > 2
@@ -63,26 +70,29 @@ class Model:
 
     def embed(self, spectra: Spectra) -> Singles:
         """(spectra, dimensions) embeddings, not normalised; zeros for a spectrum with a problem."""
-        return self._embed(spectra, None, 0)
+        return self._embed(spectra, None, np.arange(len(spectra)))
 
-    def embed_member(self, spectra: Spectra, member: int, seed: int, first_row: int = 0) -> Singles:
+    def embed_member(
+        self, spectra: Spectra, member: int, seed: int, first_row: int | Ints = 0
+    ) -> Singles:
         """Embeddings with dropout on and batch norm frozen: one member of the ensemble.
 
-        `first_row` is where these spectra start in the whole input. A spectrum's masks depend
-        only on the seed, the member and its row there.
+        `first_row` is where these spectra start in the whole input, or each one's row there. A
+        spectrum's masks depend only on the seed, the member and its row.
         """
         self.require_dropout()
-        if min(seed, member, first_row) < 0:
+        rows = np.asarray(first_row if np.ndim(first_row) else first_row + np.arange(len(spectra)))
+        if min(seed, member, rows.min(initial=0)) < 0:
             raise InputError("The seed, the member and the first row cannot be negative.")
-        return self._embed(spectra, (seed, member), first_row)
+        return self._embed(spectra, (seed, member), rows)
 
-    def _embed(self, spectra: Spectra, stream: tuple[int, int] | None, first_row: int) -> Singles:
+    def _embed(self, spectra: Spectra, stream: tuple[int, int] | None, rows: Ints) -> Singles:
         embeddings = np.empty((len(spectra), self.dimensions), np.float32)
         for start, inputs, faults in self.encoding.blocks(spectra):
             inputs.resize((len(faults) + -len(faults) % BATCH, inputs.shape[1]))
             block = embeddings[start : start + len(faults)]
             for row in range(0, len(faults), BATCH):
-                draws = partial(_draws, stream, first_row + start + row) if stream else None
+                draws = partial(_draws, stream, rows[start + row :][:BATCH]) if stream else None
                 first = sparse_product(inputs[row : row + BATCH], self.network.weights["weight.0"])
                 batch = self.network.finish(first, draws).cpu().numpy()
                 block[row : row + BATCH] = batch[: len(faults) - row]
@@ -90,10 +100,14 @@ class Model:
         return embeddings
 
 
-def _draws(stream: tuple[int, int], first_row: int, layer: int, width: int) -> Array:
+def _draws(stream: tuple[int, int], rows: Ints, layer: int, width: int) -> Array:
     """A batch's part of one long random sequence in which each row has a fixed place."""
     seed, member = stream
     words_a_row = -(-width // 4)
     sequence = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(member, layer)))
-    sequence.advance(int(first_row) * words_a_row)
-    return sequence.random_raw((BATCH, words_a_row)).view(np.uint16)[:, :width]
+    words, position = np.zeros((BATCH, words_a_row), np.uint64), 0
+    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(rows) != 1) + 1), len(rows)]):
+        sequence.advance((int(rows[start]) - position) * words_a_row)
+        words[start:stop] = sequence.random_raw((stop - start, words_a_row))
+        position = int(rows[stop - 1]) + 1
+    return words.view(np.uint16)[:, :width]

@@ -1,0 +1,118 @@
+"""Similarities whose embeddings come from a model. torch is loaded when one is first used."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, cast
+
+import numpy as np
+import polars as pl
+
+from spectile.arrays import Floats, Ints, Singles
+from spectile.errors import InputError
+from spectile.models.ensembles import LIBRARY_FIRST_ROW, check_members, pair_quantiles
+from spectile.models.sources import DOWNLOADS, ModelSource
+from spectile.similarities.dense import Dense
+from spectile.spectra import Spectra
+
+if TYPE_CHECKING:
+    from spectile.models.dreams import Dreams
+    from spectile.models.ms2deepscore import Evaluator, Model
+
+HITS_AT_A_TIME = 2**14
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learned(Dense):
+    model: str | None = None
+    device: str = "auto"
+
+    kind: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model is None:
+            names = " or ".join(name for name, kind in DOWNLOADS.items() if kind == self.kind)
+            raise InputError(f"{self.name} needs --model: a file, or {names} to download it.")
+        ModelSource.checked(self.model, self.kind)
+
+    @cached_property
+    def source(self) -> ModelSource:
+        return ModelSource(str(self.model))
+
+    def unscorable(self, spectra: Spectra) -> pl.Series:
+        return pl.Series(self.source.load(self.device).problems(spectra), dtype=pl.String)
+
+    def embed(self, spectra: Spectra) -> Singles:
+        return self.source.load(self.device).embed(spectra)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DreamsCosine(Learned):
+    """The cosine between DreaMS embeddings."""
+
+    name: str = "dreams"
+
+    kind = "dreams"
+
+    def embed(self, spectra: Spectra) -> Singles:
+        # Each spectrum alone, since the others in a batch would change its last digits.
+        return cast("Dreams", self.source.load(self.device)).embed(spectra, batch_tokens=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MS2DeepScore(Learned):
+    """A network's prediction of the Tanimoto similarity of two spectra's structures."""
+
+    name: str = "ms2deepscore"
+    evaluator: str | None = None
+    members: int = 10
+    seed: int = 0
+
+    kind = "ms2deepscore"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_members(self.members)
+        if self.evaluator is not None and not Path(self.evaluator).is_file():
+            raise InputError(f"The evaluator {self.evaluator} does not exist.")
+
+    @property
+    def network(self) -> Model:
+        return cast("Model", self.source.load(self.device))
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        from spectile.models.ms2deepscore import load_evaluator
+
+        return load_evaluator(str(self.evaluator), device=self.device)
+
+    def hit_columns(
+        self, queries: Spectra, library: Spectra, query_rows: Ints, library_rows: Ints
+    ) -> dict[str, Floats]:
+        """`iqr` if the model has dropout, and `predicted_error` if there is an evaluator."""
+        columns = {}
+        if self.network.has_dropout:
+            columns["iqr"] = np.empty(len(query_rows))
+            for start in range(0, len(query_rows), HITS_AT_A_TIME):
+                hits = slice(start, start + HITS_AT_A_TIME)
+                ours, first = self._ensemble(queries, query_rows[hits], 0)
+                theirs, second = self._ensemble(library, library_rows[hits], LIBRARY_FIRST_ROW)
+                columns["iqr"][hits] = pair_quantiles(ours, theirs, first, second)[1]
+        if self.evaluator is not None:
+            errors = self._errors(queries, query_rows), self._errors(library, library_rows)
+            columns["predicted_error"] = self._evaluator.pair_errors(*errors)
+        return columns
+
+    def _ensemble(self, spectra: Spectra, rows: Ints, first_row: int) -> tuple[Singles, Ints]:
+        """The members' embeddings of the distinct rows, and which of them each row is."""
+        used, which = np.unique(rows, return_inverse=True)
+        chosen, members = spectra[used], range(self.members)
+        embed = self.network.embed_member
+        return np.stack([embed(chosen, m, self.seed, first_row + used) for m in members]), which
+
+    def _errors(self, spectra: Spectra, rows: Ints) -> Singles:
+        used, which = np.unique(rows, return_inverse=True)
+        return self._evaluator.errors(self.embed(spectra[used]))[which]
