@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
+
 from spectile.errors import InputError
 from spectile.methods import Pairing
 from spectile.neighbours import Neighbours

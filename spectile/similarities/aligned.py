@@ -81,6 +81,8 @@ class Aligned(Preprocessing, IndexedSimilarity):
             letters = letters.replace("F", "").replace("N", "")
         if self.one_to_one:
             return letters, ENTROPY_WEIGHTING
+        if self.shares.keys().isdisjoint(CONTINUOUS):
+            letters = letters.rstrip("WL")  # a last reweighting changes no count
         before, _, after = letters.partition("M")
         return before, self.kernel_steps(after, self.entropy_threshold)
 
@@ -129,10 +131,10 @@ class Aligned(Preprocessing, IndexedSimilarity):
         values = library.side.terms[:, VALUE]
         if self.mode == "nrms" or self.one_to_one:
             return bounds.merging_envelope(values, spectra.offsets, None)
-        # Above q = 2 a merged peak weighs more than its parts, so merging needs the wider envelope.
-        steep = mix.order > 2 and (mix.tsallis or mix.renyi)
-        if len(later.letters) or mix.softmax or steep:
-            return bounds.stepped_envelope(spectra, self.window, later, mix.softmax)
+        # Where a merged peak weighs more than its parts, merging needs the wider envelope.
+        steep = bool((mix.tsallis and mix.order > 2) or (mix.renyi and mix.order > 1))
+        if len(later.letters) or mix.softmax or (steep and mix.order > 2):
+            return bounds.stepped_envelope(spectra, self.window, later, mix.softmax, steep)
         chains = bounds.find_chains(spectra, self.window)
         return bounds.merging_envelope(values, spectra.offsets, chains)
 

@@ -21,14 +21,15 @@ ROUNDING = 1e-9
 class Envelope:
     """Two normalised versions of each spectrum that enclose its column of any aligned table.
 
-    A row is at most the sum of its peaks' `upper`. Any sum of powers of the rows, and their count,
-    lies between those of `upper` and `lower`. An absent peak is -1.
+    A row is at most the sum of its peaks' `upper`. The sums of powers that a measure needs, and the
+    count of the rows, lie between those of `upper` and `lower`. An absent peak is -1.
     """
 
     upper: Floats
     offsets: Ints
     lower: Floats
     lower_offsets: Ints
+    stretch: Floats | float = 1.0  # for each peak: what brings `lower` to the scale of `upper`
 
     def total(self, power: float) -> tuple[Floats, Floats]:
         """The least and the most that the sum of the rows to this power can be."""
@@ -67,6 +68,7 @@ class _Ranges:
 
     low: Floats
     high: Floats
+    parts: Floats  # a row is also at most the sum of its peaks' parts, which is far tighter
     sure: Mask  # the row is present beside any query
     possible: Mask
     offsets: Ints
@@ -86,20 +88,21 @@ class _Ranges:
     def reduce(self, operation: np.ufunc, values: Floats, among: Mask) -> Floats:
         return self.each_peak(reduce_rows(operation, np.where(among, values, 0), self.offsets))
 
-    def within(self, low: Floats, high: Floats) -> "_Ranges":
+    def within(self, low: Floats, high: Floats, parts: Floats) -> "_Ranges":
         """New values, widened for rounding. What overflowed is unknown, and may be absent."""
-        low = np.nan_to_num(low, nan=0, posinf=0) * (1 - ROUNDING)
-        high = np.nan_to_num(high, nan=np.inf, posinf=np.inf) * (1 + ROUNDING)
+        low = np.where(np.isfinite(low), low * (1 - ROUNDING), 0)
+        high, parts = (np.fmin(values * (1 + ROUNDING), np.inf) for values in (high, parts))
         finite = self.reduce(np.maximum, high, self.possible) < np.inf
-        return replace(self, low=low, high=high, sure=self.sure & finite & (low > 0))
+        return replace(self, low=low, high=high, parts=parts, sure=self.sure & finite & (low > 0))
 
     def kept_if(self, surely: Mask, possibly: Mask) -> "_Ranges":
         return replace(self, sure=self.sure & surely, possible=self.possible & possibly)
 
-    def shares(self) -> tuple[Floats, Floats]:
-        """The range of each row over the sum of the rows."""
-        low = self.low / self.reduce(np.add, self.high, self.possible)
-        return np.nan_to_num(low), np.fmin(self.high / self.least_sum(self.low), 1)
+    def shares(self) -> "_Ranges":
+        """Each row over the sum of the rows."""
+        least, most = self.least_sum(self.low), self.reduce(np.add, self.parts, self.possible)
+        high, parts = np.fmin(self.high / least, 1), np.fmin(self.parts / least, 1)
+        return replace(self, low=np.fmax(self.low / most, 0), high=high, parts=parts)
 
 
 def _filtered(ranges: _Ranges, steps: kernels.Steps, below: Floats, above: Floats) -> _Ranges:
@@ -112,23 +115,32 @@ def _filtered(ranges: _Ranges, steps: kernels.Steps, below: Floats, above: Float
 
 
 def _weighed(ranges: _Ranges, steps: kernels.Steps, below: Floats, above: Floats) -> _Ranges:
-    mz = (below, above)[:: 1 if steps.mz_power >= 0 else -1]
-    values = (ranges.low, ranges.high)[:: 1 if steps.intensity_power >= 0 else -1]
-    low, high = (
-        m**steps.mz_power * v**steps.intensity_power for m, v in zip(mz, values, strict=True)
-    )
-    return ranges.within(low, high)
+    least, most = (mz**steps.mz_power for mz in (below, above)[:: -1 if steps.mz_power < 0 else 1])
+    power = steps.intensity_power
+    low, high = (values**power for values in (ranges.low, ranges.high)[:: -1 if power < 0 else 1])
+    if power > 1:
+        parts = ranges.parts * ranges.high ** (power - 1)
+    else:  # a power of a sum is at most the sum of the powers
+        parts = high if power < 0 else ranges.parts**power
+    return ranges.within(least * low, most * high, most * parts)
 
 
-def _lifted(ranges: _Ranges, threshold: float) -> _Ranges:
+def _lifted(ranges: _Ranges, threshold: float, any_scale: bool) -> _Ranges:
+    """With `any_scale`, no later step minds a factor that all the rows share."""
+
     def term(share: Floats) -> Floats:
-        return np.nan_to_num(-share * np.log(share))
+        return np.fmax(-share * np.log(share), 0)
 
-    low, high = ranges.shares()
+    shares = ranges.shares()
+    low, high, parts = shares.low, shares.high, shares.parts
     least = ranges.least_sum(np.minimum(term(low), term(high)))
-    most = ranges.reduce(np.add, term(np.clip(1 / np.e, low, high)), ranges.possible)
+    most = ranges.reduce(np.add, term(np.maximum(np.minimum(1 / np.e, parts), low)), ranges.possible)
     flattest, steepest = (np.minimum((1 + h) / (1 + threshold), 1) for h in (least, most))
-    return ranges.within(low**steepest, high**flattest)
+    if any_scale:  # the uncertain exponent then hardly touches the highest peaks
+        level = ranges.reduce(np.maximum, ranges.low, ranges.sure)
+        low, high, parts = ranges.low / level, ranges.high / level, ranges.parts / level
+    high, parts = (np.maximum(values**flattest, values**steepest) for values in (high, parts))
+    return ranges.within(np.minimum(low**flattest, low**steepest), high, parts)
 
 
 def _denoised(ranges: _Ranges, share: float) -> _Ranges:
@@ -138,35 +150,38 @@ def _denoised(ranges: _Ranges, share: float) -> _Ranges:
 
 
 def stepped_envelope(
-    spectra: Spectra, tolerance: Tolerance, steps: kernels.Steps, softmax: bool
+    spectra: Spectra, tolerance: Tolerance, steps: kernels.Steps, softmax: bool, steep: bool
 ) -> Envelope:
-    """Follow the range of every row through the steps after M, and through the normalisation."""
+    """Follow the range of every row through the steps after M, and through the normalisation.
+
+    With `steep`, `upper` holds whole rows, as powers above 1 need.
+    """
     chains, reach = find_chains(spectra, tolerance), reach_of(spectra, tolerance)
-    below, above = (spectra.mz - reach).clip(0), spectra.mz + reach
-    whole = np.repeat(reduce_rows(np.add, spectra.intensity, chains), np.diff(chains))
+    below, above, own = (spectra.mz - reach).clip(0), spectra.mz + reach, spectra.intensity
+    whole = np.repeat(reduce_rows(np.add, own, chains), np.diff(chains))
     everywhere = np.ones(len(whole), bool)
-    ranges = _Ranges(spectra.intensity, whole, everywhere, everywhere, spectra.offsets, chains)
+    ranges = _Ranges(own, whole, own, everywhere, everywhere, spectra.offsets, chains)
     with np.errstate(all="ignore"):
-        ranges = ranges.within(ranges.low, ranges.high)
-        for letter in steps.letters:
+        ranges = ranges.within(own, whole, own)
+        for place, letter in enumerate(steps.letters):
             if letter == kernels.FILTER:
                 ranges = _filtered(ranges, steps, below, above)
             elif letter == kernels.WEIGHT:
                 ranges = _weighed(ranges, steps, below, above)
             elif letter == kernels.LOW_ENTROPY:
-                ranges = _lifted(ranges, steps.entropy_threshold)
+                any_scale = not softmax and kernels.FILTER not in steps.letters[place:]
+                ranges = _lifted(ranges, steps.entropy_threshold, any_scale)
             else:
                 ranges = _denoised(ranges, steps.noise_threshold)
         if softmax:
             level = ranges.reduce(np.maximum, ranges.low, ranges.sure)
-            ranges = replace(
-                ranges, low=np.exp(ranges.low - level), high=np.exp(ranges.high - level)
-            )
-        low, high = ranges.shares()
+            low, high = np.exp(ranges.low - level), np.exp(ranges.high - level)
+            ranges = replace(ranges, low=low, high=high, parts=high)
+        shares = ranges.shares()
+        stretch = ranges.reduce(np.add, ranges.parts, ranges.possible) / ranges.least_sum(ranges.low)
+    upper = np.where(shares.possible, shares.high if steep else shares.parts, -1)
     spans = np.searchsorted(chains, spectra.offsets)
-    return Envelope(
-        np.where(ranges.possible, high, -1), spectra.offsets, ranges.per_chain(low), spans
-    )
+    return Envelope(upper, spectra.offsets, shares.per_chain(shares.low), spans, np.where(np.isfinite(stretch), stretch, 1))
 
 
 def channels(mix: Mix, envelope: Envelope, library: bool) -> list[Floats]:
@@ -187,7 +202,7 @@ def channels(mix: Mix, envelope: Envelope, library: bool) -> list[Floats]:
             else [factor * values ** (q - 1), factor * values]
         )
     if mix.cosine:
-        norms = np.repeat(np.sqrt(envelope.total(2)[0]), sizes)
+        norms = np.repeat(np.sqrt(envelope.total(2)[0]), sizes) * envelope.stretch
         unit = values / np.maximum(norms, np.maximum(values, 1e-300))
         weights.append(unit if library else mix.cosine * unit)
     if mix.shannon:
