@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test bench constraints
+.PHONY: install demo test test-cluster bench constraints
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[deep,app,dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[deep,app,cluster,dev]"
 	touch $@
 
 demo: install
@@ -19,6 +19,11 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Tests that need weed, chromium, docker-compose or strace skip without them.
+test-cluster: install
+	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target build/operator dask-kubernetes==2026.3.0
+	$(BIN)/pytest tests/cluster -m cluster
 
 bench: install
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -77,6 +77,7 @@ def prune_command(store: str, days: float, dry_run: bool) -> None:
     removed, live = prune(_open(store), days * _DAY, dry_run)
     size = decimal(sum(result.size for result in removed))
     verb = "Would remove" if dry_run else "Removed"
-    click.echo(f"{verb} {len(removed):,} results ({size}) unused for {days:g} days.")
+    count = f"{len(removed):,} result{'s' * (len(removed) != 1)}"
+    click.echo(f"{verb} {count} ({size}) unused for {days:g} days.")
     if live:
         click.echo(f"Kept all that was used since the start of the live runs ({live}).")

@@ -1,0 +1,23 @@
+# One image for the Prefect server, the driver, the scheduler and the workers.
+# From the project's root: docker build -f deploy/Dockerfile -t spectile .
+FROM python:3.11-slim
+
+# Add `deep` for the learned models.
+ARG EXTRAS=cluster
+
+COPY pyproject.toml constraints.txt README.md LICENSE /src/
+COPY spectile /src/spectile
+RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[${EXTRAS}]" \
+    && install -d -m 1777 /home/spectile /data
+
+ENV HOME=/home/spectile \
+    DASK_CONFIG=/secrets/dask-in-container.yaml \
+    DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION=True \
+    DO_NOT_TRACK=1 \
+    PREFECT_SERVER_ANALYTICS_ENABLED=false \
+    PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT=false \
+    PREFECT_SERVER_UI_STATIC_DIRECTORY=/home/spectile/ui
+
+USER 1000:1000
+WORKDIR /data
+CMD ["spectile", "--help"]
