@@ -88,3 +88,8 @@ def best_tanimoto(packed: Array, test: Ints, train: Ints) -> Floats:
     parts = np.array_split(wanted, -(-len(wanted) * len(library) // 2**21))
     best = [tanimoto_matrix(packed[part], library).max(axis=1) for part in parts]
     return np.concatenate(best)[places]
+
+
+def unpacked(packed: Array) -> Array:
+    """Packed fingerprints as (fingerprints, bits) zeros and ones."""
+    return np.unpackbits(np.ascontiguousarray(packed).view(np.uint8), axis=1, bitorder="little")

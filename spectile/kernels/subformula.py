@@ -138,3 +138,32 @@ def rank(
             )  # fmt: skip
             seeds = found
     return rows, scores
+
+
+@kernel
+def group_best(
+    index: TokenIndex, tokens: Ints, weights: Floats, offsets: Ints
+) -> tuple[Floats, Ints]:
+    """Each group's best cosine and the first row that has it, both (queries, groups)."""
+    shape = len(offsets) - 1, len(index.groups) - 1
+    maxima, rows, cosines = np.empty(shape), np.empty(shape, np.int64), np.empty(len(index.row_of))
+    for query in range(shape[0]):
+        own = slice(offsets[query], offsets[query + 1])
+        _dot(index, tokens[own], weights[own], cosines)
+        _group_maxima(cosines, index.groups, maxima[query])
+        for group in range(shape[1]):
+            slot = index.groups[group]
+            while cosines[slot] < maxima[query, group]:
+                slot += 1
+            rows[query, group] = index.row_of[slot]
+    return maxima, rows
+
+
+@kernel
+def formula_similarities(counts: Floats, library_counts: Floats, w: float) -> Floats:
+    """The weighted Bray-Curtis similarity, (queries, groups). The counts are as for `rank`."""
+    similarities = np.empty((len(counts), library_counts.shape[1]))
+    sums, weights = np.empty((4, library_counts.shape[1])), np.full(1, w)
+    for query in range(len(counts)):
+        _bray_curtis(counts[query], library_counts, weights, sums, similarities[query : query + 1])
+    return similarities

@@ -55,17 +55,32 @@ class TokenLibrary:
         )
         return cls(ordered[firsts], index, names)
 
-    def rank(
-        self, queries: Tokens, formulas: pl.Series, rules: Sequence[Rule], k: int
-    ) -> Iterator[Rankings]:
-        """The best k (or the whole library) under each rule, for a batch of queries at a time."""
+    def known(self, queries: Tokens, rarity: bool = False) -> tuple[Ints, Floats, Ints]:
+        """The queries as a ragged array of places in the vocabulary, with unit weights."""
         places = np.searchsorted(self.vocabulary, queries.tokens)
         inside = np.flatnonzero(places < len(self.vocabulary))
         # Tokens that no library spectrum has are dropped before the vector is normalised.
         known = inside[self.vocabulary[places[inside]] == queries.tokens[inside]]
         tokens, offsets = places[known], np.searchsorted(known, queries.offsets)
-        weights = unit_weights(queries.weights[known], offsets)
+        weights = queries.weights[known]
+        if rarity:
+            holders = self.index.starts[tokens + 1] - self.index.starts[tokens]
+            weights = weights * np.log1p(len(self.index.row_of) / holders)
+        return tokens, unit_weights(weights, offsets), offsets
 
+    def best_of_groups(self, queries: Tokens, rarity: bool = False) -> tuple[Floats, Ints]:
+        """The best token cosine in each group, and its row: both (queries, groups).
+
+        A group is the rows that `build` was given one formula, or any other label, for. With
+        `rarity`, a query's token weighs more the fewer rows have it.
+        """
+        return subformula.group_best(self.index, *self.known(queries, rarity))
+
+    def rank(
+        self, queries: Tokens, formulas: pl.Series, rules: Sequence[Rule], k: int
+    ) -> Iterator[Rankings]:
+        """The best k (or the whole library) under each rule, for a batch of queries at a time."""
+        tokens, weights, offsets = self.known(queries)
         names, formula_of = distinct(formulas)
         counts = element_counts([*names, *self.formulas])[1].astype(float)
         library_counts = np.ascontiguousarray(counts[len(names) :].T)
