@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,31 +12,15 @@ from scipy.special import expit, logit, softmax
 from spectile.arrays import Array, Floats, Ints, Singles
 from spectile.chemistry.tanimoto import tanimoto_matrix
 from spectile.evaluation.compounds import Compounds, Evidence, highest
-from spectile.evaluation.fingerprints import consensus, unpacked
+from spectile.evaluation.fingerprints import Prediction, consensus, unpacked
 from spectile.evaluation.perceptron import Perceptron
 from spectile.spectra import Spectra
 
 TEMPERATURE = 0.06
 LIKELY_BITS = 256  # all others have probability 0
 LISTED_NEIGHBOURS = 10
-MOST_FITTED = 4096  # validation spectra; more bring nothing but time and memory
 RANKER_STEPS, JUDGE_STEPS = 400, 600
 ENOUGH_COMPOUNDS = 400
-
-
-class Prediction(NamedTuple):
-    """One row a query. The fingerprint is its first `sizes` of `bits`."""
-
-    bits: Array  # uint16 (queries, LIKELY_BITS), by falling probability
-    probabilities: Singles
-    sizes: Ints
-    expected: Floats  # the fingerprint's Jaccard index, if the probabilities are right
-    rows: Ints  # (queries, neighbours): the best spectrum of each compound, by falling weight
-    scores: Floats  # each compound's share of the vote
-
-    @classmethod
-    def concatenate(cls, parts: Iterable[Prediction]) -> Prediction:
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def best_cut(probabilities: Array, unlisted: float) -> tuple[Ints, Floats]:
@@ -118,8 +102,6 @@ class Consensus:
     @classmethod
     def fit(cls, library: Compounds, queries: Spectra, truths: Array) -> Consensus:
         """From validation spectra, which are not in the library, and their packed fingerprints."""
-        some = np.sort(np.random.default_rng(0).permutation(len(queries))[:MOST_FITTED])
-        queries, truths = queries[some], truths[some]
         batches = list(library.evidence(queries))
         ranker = _fit_ranker(library, batches, truths)
         ballots = [_ballot(library, ranker, batches.pop(0)) for _ in range(len(batches))]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from spectile.arrays import Array, Floats, Ints, offsets_of, reduce_rows, row_of_each
+from spectile.arrays import Array, Floats, Ints, Singles, offsets_of, reduce_rows, row_of_each
 from spectile.chemistry.tanimoto import tanimoto_matrix
 from spectile.kernels.consensus import HALF
 from spectile.neighbours import Neighbours
@@ -43,6 +44,38 @@ class Scored(NamedTuple):
     jaccard: Floats
     cosine: Floats
     predicted: SetBits  # the prediction, binarised at 0.5
+
+
+class Prediction(NamedTuple):
+    """One row a query. The fingerprint is its first `sizes` of `bits`."""
+
+    bits: Array  # uint16 (queries, likely bits), by falling probability
+    probabilities: Singles
+    sizes: Ints
+    expected: Floats  # the fingerprint's Jaccard index, if the probabilities are right
+    rows: Ints  # (queries, neighbours): the best spectrum of each compound, by falling weight
+    scores: Floats  # each compound's share of the vote
+
+    @classmethod
+    def concatenate(cls, parts: Iterable[Prediction]) -> Prediction:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def matrix(self, width: int, chosen_only: bool = False) -> csr_array:
+        """The probabilities, or ones at the bits of the fingerprint, as (queries, width)."""
+        from scipy.sparse import csr_array
+
+        chosen = np.arange(self.bits.shape[1]) < self.sizes[:, None]
+        values = (chosen if chosen_only else self.probabilities).astype(float)
+        offsets = np.arange(len(values) + 1) * values.shape[1]
+        columns = self.bits.astype(np.int32).ravel()
+        matrix = csr_array((values.ravel(), columns, offsets), (len(values), width))
+        matrix.eliminate_zeros()
+        return matrix
+
+    def scored(self, truth: csr_array) -> Scored:
+        """Jaccard of the fingerprint and cosine of the probabilities."""
+        raw, chosen = (self.matrix(truth.shape[1], only) for only in (False, True))
+        return score_predictions(chosen, truth)._replace(cosine=score_predictions(raw, truth).cosine)
 
 
 def softmax_weights(neighbours: Neighbours, temperature: float) -> Floats:

@@ -1,18 +1,26 @@
 """What the benchmark must know of each spectrum, and why it cannot use some."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
 from spectile.arrays import reduce_rows
 from spectile.chemistry.adducts import parse_adduct
-from spectile.chemistry.formulas import format_formula, parse_formula
+from spectile.chemistry.formulas import format_formula, monoisotopic_mass, parse_formula
 from spectile.errors import InputError
 from spectile.evaluation.settings import Setting
 from spectile.similarities.tokens import MAX_ATOMS, MAX_HETEROATOM_CHOICES, too_large
 from spectile.spectra import Spectra
 
+ADDUCT_TOLERANCE = 0.05  # Da; libraries often round the precursor m/z
+_USUAL_ADDUCTS = (
+    *("[M+H]+", "[M+Na]+", "[M+NH4]+", "[M+K]+", "[M+H-H2O]+", "[M]+"),
+    *("[M-H]-", "[M+Cl]-", "[M+FA-H]-", "[M+Hac-H]-"),
+)
 _CHEMISTRY = dict.fromkeys(["formula", "precursor_formula", "polarity", "reason"], pl.String)
 
 
@@ -87,3 +95,24 @@ def _chemistry(
         polarity,
         reason if annotated or not neutral else None,
     )
+
+
+def with_likely_adducts(spectra: Spectra, formulas: pl.Series) -> Spectra:
+    """Where no adduct is given, the usual one that explains the precursor m/z, if any does."""
+    adducts = spectra.column("adduct").clone()
+    rows = (adducts.is_null() & formulas.is_not_null()).arg_true().to_numpy()
+    cases = zip(formulas[rows], spectra.precursor_mz[rows], spectra.column("polarity")[rows], strict=True)
+    adducts.scatter(rows, pl.Series([_likely_adduct(*case) for case in cases], dtype=pl.String))
+    return replace(spectra, metadata=spectra.metadata.with_columns(adducts))
+
+
+@lru_cache(maxsize=4096)
+def _likely_adduct(formula: str, precursor_mz: float, polarity: str | None) -> str | None:
+    for adduct in filter(None, map(parse_adduct, _USUAL_ADDUCTS)):
+        with suppress(InputError):
+            ion = adduct.ion_formula(parse_formula(formula))
+            mass = sum(monoisotopic_mass(element) * count for element, count in ion.items())
+            opposite = "positive" if adduct.charge < 0 else "negative"
+            if abs(mass - precursor_mz) <= ADDUCT_TOLERANCE and polarity != opposite:
+                return adduct.name
+    return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,8 @@ import polars as pl
 from spectile.arrays import Array, Floats, Ints, Mask, offsets_of
 from spectile.evaluation.bootstrap import mean_intervals
 from spectile.evaluation.fingerprints import (
+    Prediction,
+    Scored,
     SetBits,
     best_tanimoto,
     consensus,
@@ -22,8 +24,10 @@ from spectile.evaluation.fingerprints import (
 from spectile.evaluation.settings import Assumption, Setting
 from spectile.evaluation.splitting import Split
 from spectile.neighbours import Neighbours
+from spectile.tiles import blocks
 
 QUERIES_A_BATCH = 8192
+DENSE_ROWS_A_BATCH = 512
 METRICS = ("jaccard", "cosine")
 
 
@@ -60,7 +64,7 @@ def audit(labels: Labels, split: Split) -> dict[str, float]:
     }
 
 
-def _lists(values: pl.Series, offsets: Ints) -> pl.Series:
+def as_lists(values: pl.Series, offsets: Ints) -> pl.Series:
     """A ragged array as a column of lists."""
     spans = pl.DataFrame({"start": offsets[:-1], "size": np.diff(offsets)})
     return spans.select(pl.lit(values.implode()).first().list.slice("start", "size")).to_series()
@@ -79,16 +83,39 @@ def predict(
         weights = softmax_weights(Neighbours(rows, scores), temperature)
         raw = consensus(library[rows], weights, labels.matrix)
         scored = score_predictions(raw, labels.matrix[labels.structures(split.test[batch])])
-        filled = rows >= 0
-        offsets = offsets_of(filled.sum(axis=1))
-        columns = {
-            "jaccard": scored.jaccard,
-            "cosine": scored.cosine,
-            "neighbour_ids": _lists(ids[rows[filled]], offsets),
-            "neighbour_scores": _lists(pl.Series(scores[filled]), offsets),
-            "predicted_bits": _lists(pl.Series(scored.predicted.bits), scored.predicted.offsets),
-        }
-        parts.append(pl.DataFrame(columns))
+        parts.append(_table(scored, Neighbours(rows, scores), ids))
+    return pl.concat(parts)
+
+
+def _table(scored: Scored, neighbours: Neighbours, ids: pl.Series) -> pl.DataFrame:
+    filled = neighbours.rows >= 0
+    offsets = offsets_of(filled.sum(axis=1))
+    columns = {
+        "jaccard": scored.jaccard,
+        "cosine": scored.cosine,
+        "neighbour_ids": as_lists(ids[neighbours.rows[filled]], offsets),
+        "neighbour_scores": as_lists(pl.Series(neighbours.scores[filled]), offsets),
+        "predicted_bits": as_lists(pl.Series(scored.predicted.bits), scored.predicted.offsets),
+    }
+    return pl.DataFrame(columns)
+
+
+def consensus_table(labels: Labels, split: Split, prediction: Prediction) -> pl.DataFrame:
+    """As `predict`, for the consensus predictor. A neighbour's score is its share of the vote."""
+    scored = prediction.scored(labels.matrix[labels.structures(split.test)])
+    ids = labels.table["id"][split.train].cast(pl.Categorical)
+    return _table(scored, Neighbours(prediction.rows, prediction.scores), ids)
+
+
+def model_table(labels: Labels, split: Split, probabilities: Array, rows: Ints) -> pl.DataFrame:
+    """As `predict`, for a model whose prediction of test spectrum i is `probabilities[rows[i]]`."""
+    from scipy.sparse import csr_array
+
+    parts, ids = [], pl.Series(dtype=pl.Categorical)
+    for batch in blocks(len(rows), DENSE_ROWS_A_BATCH):
+        raw = csr_array(probabilities[rows[batch]].astype(float))
+        scored = score_predictions(raw, labels.matrix[labels.structures(split.test[batch])])
+        parts.append(_table(scored, Neighbours.unfilled(raw.shape[0], 0), ids))
     return pl.concat(parts)
 
 
@@ -112,7 +139,7 @@ def metrics_table(
     """For each setting and subset, the means and their intervals; null for an empty subset."""
     values = np.hstack([frame.select(METRICS).to_numpy() for frame in predictions.values()])
     groups = compounds.rank("dense").to_numpy()
-    subsets = {"all": matched | True, "formula_matched": matched, "formula_unmatched": ~matched}
+    subsets = _subsets(matched)
     summaries = {
         subset: _summary(values[rows], groups[rows], seed).reshape(3, -1, len(METRICS))
         for subset, rows in subsets.items()
@@ -125,6 +152,34 @@ def metrics_table(
     ends = [f"{metric}_{end}" for metric in METRICS for end in ("low", "high")]
     table = pl.DataFrame(records, ["setting", "subset", "n", *METRICS, *ends], orient="row")
     return table.with_columns(pl.col(pl.Float64).round(6).fill_nan(None))
+
+
+def comparison_table(
+    predictions: Mapping[str, pl.DataFrame],
+    models: Sequence[str],
+    compounds: pl.Series,
+    matched: Mask,
+    seed: int,
+) -> pl.DataFrame:
+    """Each model's mean difference from the best of the other settings, in a paired bootstrap."""
+    baselines = [name for name in predictions if name not in models]
+    groups, records = compounds.rank("dense").to_numpy(), []
+    for subset, rows in _subsets(matched).items():
+        for metric in METRICS if rows.any() else ():
+            values = {name: frame[metric].to_numpy()[rows] for name, frame in predictions.items()}
+            best = baselines[np.argmax([values[name].mean() for name in baselines])]
+            gains = np.column_stack([values[name] - values[best] for name in models])
+            found = _summary(gains, groups[rows], seed).round(6).T.tolist()
+            records += [
+                (name, subset, metric, len(gains), best, *ends)
+                for name, ends in zip(models, found, strict=True)
+            ]
+    names = ["setting", "subset", "metric", "n", "baseline", "difference", "low", "high"]
+    return pl.DataFrame(records, names, orient="row")
+
+
+def _subsets(matched: Mask) -> dict[str, Mask]:
+    return {"all": matched | True, "formula_matched": matched, "formula_unmatched": ~matched}
 
 
 def _summary(values: Floats, groups: Array, seed: int) -> Floats:

@@ -31,10 +31,15 @@ def summarise(reading: Reading) -> dict[str, Any]:
     }
 
 
-def duplicate_groups(spectra: Spectra) -> list[list[str]]:
-    """The ids of spectra with the same precursor and the same peaks, by a 64-bit digest."""
+def spectrum_digests(spectra: Spectra) -> pl.Series:
+    """64-bit numbers, equal for spectra with the same precursor and the same peaks."""
     hashes = pl.DataFrame({"mz": spectra.mz, "intensity": spectra.intensity}).hash_rows()
-    digests = reduce_rows(np.add, hashes.to_numpy(), spectra.offsets)
-    table = spectra.metadata.select("id", peaks=digests, precursor=spectra.precursor_mz)
-    groups = table.group_by("peaks", "precursor", maintain_order=True).agg("id")["id"]
+    peaks = reduce_rows(np.add, hashes.to_numpy(), spectra.offsets)
+    return pl.DataFrame({"peaks": peaks, "precursor": spectra.precursor_mz}).hash_rows()
+
+
+def duplicate_groups(spectra: Spectra) -> list[list[str]]:
+    """The ids of spectra with the same precursor and the same peaks."""
+    table = spectra.metadata.select("id", digest=spectrum_digests(spectra))
+    groups = table.group_by("digest", maintain_order=True).agg("id")["id"]
     return groups.filter(groups.list.len() > 1).to_list()

@@ -1,0 +1,80 @@
+"""The Jaccard index to expect of a prediction, calibrated on compounds held out of a library."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.optimize import isotonic_regression
+
+from spectile.arrays import Floats, Ints
+from spectile.evaluation.splitting import Split
+
+HELD_OUT_SHARE = 0.12
+MOST_HELD_OUT = 1000  # compounds
+FEWEST_COMPOUNDS = 10
+KNOTS = 12
+COMPOUNDS_A_KNOT = 20
+FOLDS = 5
+
+
+def hold_out(rows: Ints, compound_of: Ints, seed: int) -> Split:
+    """A library's rows: `val` to fit the predictor on, and `test` to calibrate on.
+
+    Both are of whole compounds that `train` lacks. Since users also bring compounds that their
+    library has, `val` gets some replicates of training compounds as well.
+    """
+    random = np.random.default_rng(seed)
+    compound_of = np.unique(compound_of[rows], return_inverse=True)[1]
+    count = compound_of.max() + 1
+    size = int(np.clip(HELD_OUT_SHARE * count, 2, MOST_HELD_OUT))
+    place = random.permutation(count)[compound_of]
+    folds = np.where(place < size, "val", np.where(place < 2 * size, "test", "train"))
+    shuffled = random.permutation(np.flatnonzero(folds == "train"))
+    spare = np.delete(shuffled, np.unique(compound_of[shuffled], return_index=True)[1])
+    folds[spare[: (folds == "val").sum() // 3]] = "val"
+    split = Split.of_folds(folds)
+    return Split(rows[split.train], rows[split.val], rows[split.test])
+
+
+class Calibration(NamedTuple):
+    """A rising broken line from (0, 0) to (1, 1), from the predictor's own expectation."""
+
+    expected: Floats
+    real: Floats
+
+    @classmethod
+    def fit(cls, expected: Floats, real: Floats, compounds: Ints) -> "Calibration":
+        knots = int(np.clip(len(np.unique(compounds)) // COMPOUNDS_A_KNOT, 1, KNOTS))
+        parts = np.array_split(np.argsort(expected, kind="stable"), knots)
+        ours, theirs = ([values[part].mean() for part in parts] for values in (expected, real))
+        return cls(np.array([0, *ours, 1]), np.array([0, *isotonic_regression(theirs).x, 1]))
+
+    def __call__(self, expected: Floats) -> Floats:
+        return np.asarray(np.interp(expected, self.expected, self.real))
+
+
+def cross_calibrated(expected: Floats, real: Floats, compounds: Ints) -> Floats:
+    """Each spectrum's confidence from a calibration that has not seen its compound."""
+    folds = np.unique(compounds, return_inverse=True)[1] % FOLDS
+    confidence = np.empty(len(expected))
+    for fold in np.unique(folds):
+        rest = folds != fold
+        confidence[~rest] = Calibration.fit(expected[rest], real[rest], compounds[rest])(
+            expected[~rest]
+        )
+    return confidence
+
+
+def reliability(confidence: Floats, real: Floats, compounds: Ints) -> pl.DataFrame:
+    """Mean confidence beside mean real Jaccard index, for each fifth by confidence."""
+    frame = pl.DataFrame({"confidence": confidence, "jaccard": real, "compound": compounds})
+    fifth = (pl.col("confidence").rank("ordinal") - 1) * 5 // pl.len() + 1
+    return (
+        frame.group_by(fifth.alias("fifth"))
+        .agg(
+            pl.len().alias("n"),
+            pl.col("compound").n_unique().alias("compounds"),
+            pl.col("confidence", "jaccard").mean().round(4),
+        )
+        .sort("fifth")
+    )
