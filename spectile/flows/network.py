@@ -1,0 +1,170 @@
+"""A molecular network: all spectra against all, with library hits as labels."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from prefect import flow
+
+from spectile.errors import InputError
+from spectile.evaluation.networks import components, limit_components, mutual_edges
+from spectile.flows.jobs import Jobs
+from spectile.flows.outcome import Outcome, default_store, write_run_record
+from spectile.flows.searching import QUERY_BLOCK_ROWS, Tiles, submit_search
+from spectile.formats.configs import gather_settings
+from spectile.formats.graphml import edges_table, nodes_table, write_graphml
+from spectile.formats.hits import hits_table
+from spectile.formats.outputs import refuse_overwrite, write_table
+from spectile.formats.reading import read_files
+from spectile.methods import AUTO, Method, Pairing
+from spectile.parameters import canonical_name, checked, count, positive_count
+from spectile.reports.tables import Table
+from spectile.similarities.catalogue import kind_named
+from spectile.similarities.indexed import IndexedSimilarity
+from spectile.spectra import Spectra
+from spectile.storage.blocks import put_blocks
+from spectile.tiles import blocks, library_blocks
+
+# GNPS's defaults.
+MIN_SCORE, MIN_MATCHED_PEAKS = 0.7, 6
+FOR_MSMS = "modified_cosine", {"tolerance": 0.02, "intensity_power": 0.5}
+MAX_NEIGHBOURS = 10**8  # spectra x top_k
+_BESIDE = ("nodes.csv", "edges.csv", "skipped.csv", "settings.json")
+
+
+def network_method(spectra: Spectra, name: str, given: dict[str, Any]) -> Method:
+    pairing, name = Pairing(spectra, spectra), canonical_name(name)
+    defaults: dict[str, Any] = {"min_score": MIN_SCORE, "same_polarity": True}
+    if name == AUTO and pairing.has_precursors and not given.get("model"):
+        name, chosen = FOR_MSMS
+        defaults |= chosen | ({"tolerance": 0.5} if pairing.nominal else {})
+    if name == AUTO or issubclass(kind_named(name), IndexedSimilarity):
+        defaults["min_matched_peaks"] = MIN_MATCHED_PEAKS
+    return pairing.method(name, defaults | given)
+
+
+def _search(
+    jobs: Jobs, title: str, pairing: Pairing, method: Method, k: int, size: int | None
+) -> Tiles:
+    queries, library = pairing.queries, pairing.library
+    return submit_search(
+        jobs,
+        title,
+        put_blocks(jobs.store, queries, blocks(len(queries), size or QUERY_BLOCK_ROWS), "spectra"),
+        put_blocks(jobs.store, library, library_blocks(library, size), f"{title}, library"),
+        method.similarity,
+        method.candidates,
+        k,
+    )
+
+
+@flow(name="network", persist_result=False)
+def network(
+    spectra: list[str],
+    out: str = "network.graphml",
+    similarity: str | None = None,
+    config: str | None = None,
+    settings: dict[str, Any] | None = None,
+    top_k: int = 10,
+    max_component_size: int = 100,
+    library: list[str] | None = None,
+    library_min_score: float = MIN_SCORE,
+    analogues: bool = False,
+    store: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    block_size: int | None = None,
+) -> Outcome:
+    """Link similar spectra into a molecular network for Cytoscape.
+
+    Args:
+        spectra: Files or folders of spectra.
+        out: The GraphML file. Tables and settings go to a folder beside it.
+        similarity: The similarity; by default GNPS's modified cosine, if there are precursors.
+        config: A settings file.
+        settings: Settings by name, such as `min_score` (0.7) and `min_matched_peaks` (6).
+        top_k: An edge joins two spectra that are among each other's best so many.
+        max_component_size: Larger components lose their weakest edges; 0 for no limit.
+        library: Files or folders of reference spectra, whose best hits label the nodes.
+        library_min_score: The lowest score of a library hit.
+        analogues: Search the library as the network is searched, at any precursor m/z.
+        store: The folder or URL of stored results; beside `out` by default.
+        workers: Threads of the local Dask worker; one a core by default.
+        scheduler: The address of an existing Dask cluster.
+        block_size: Rows in a block. It changes no result.
+    """
+    path = Path(out)
+    if path.suffix.lower() != ".graphml":
+        raise InputError(f"{out}: a network's name must end in .graphml.")
+    if analogues and not library:
+        raise InputError("--analogues needs a --library.")
+    top_k = checked("top_k", top_k, positive_count)
+    largest = checked("max_component_size", max_component_size, count)
+    folder = path.with_name(f"{path.stem}-files")
+    refuse_overwrite([path, *(folder / name for name in _BESIDE)], [*spectra, *(library or [])])
+    name, given = gather_settings(similarity, config, settings)
+    readings = [read_files(paths).fragment_spectra() for paths in (spectra, library) if paths]
+    own = readings[0].spectra
+    k = min(top_k, len(own))
+    if len(own) * k > MAX_NEIGHBOURS:
+        raise InputError(
+            f"{k:,} neighbours for each of {len(own):,} spectra exceed the limit of "
+            f"{MAX_NEIGHBOURS:,} in all. Lower --top-k."
+        )
+    method = network_method(own, name, given)
+    methods = {"network": method}
+    if library:
+        pairing, lowest = Pairing(own, readings[1].spectra), {"min_score": library_min_score}
+        shared = {key: given[key] for key in ("tolerance", "mode") if key in given}
+        methods["library"] = (
+            pairing.method(method.similarity.name, _loose(method) | lowest)
+            if analogues
+            else pairing.method(AUTO, shared | lowest)
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    with Jobs.open(store or default_store(folder), workers, scheduler) as jobs:
+        tiles = _search(jobs, "network", Pairing(own, own), method, k + 1, block_size)
+        hits = None
+        if library:
+            best = _search(jobs, "library hits", pairing, methods["library"], 1, block_size)
+            hits = hits_table(own, pairing.library, methods["library"], best.neighbours(jobs))
+        links = limit_components(mutual_edges(tiles.neighbours(jobs), k), len(own), largest)
+        reasons = method.similarity.unscorable(own)
+        nodes = nodes_table(own, components(links, len(own)), reasons, hits)
+        edges = edges_table(own, method.similarity, links, nodes)
+        write_graphml(nodes, edges, path)
+        skipped = pl.concat([reading.skipped for reading in readings])
+        for table, file in zip((nodes, edges, skipped), _BESIDE, strict=False):
+            write_table(table, folder / file)
+        resolved = {
+            "spectra": [str(Path(source).absolute()) for source in spectra],
+            "library": [str(Path(source).absolute()) for source in library or []],
+            "methods": {role: used.settings() for role, used in methods.items()},
+            "top_k": top_k,
+            "max_component_size": largest,
+        }
+        write_run_record(folder, jobs, "network", resolved)
+    notes = [f"{role.capitalize()}: {used.describe()}." for role, used in methods.items()]
+    notes += [*method.notes, *(line for reading in readings for line in reading.messages())]
+    if unscored := reasons.count():
+        notes.append(f"{unscored:,} of the nodes can have no edge: {reasons.drop_nulls()[0]}.")
+    return Outcome([_summary(nodes, edges)], notes, path, jobs.states)
+
+
+def _loose(method: Method) -> dict[str, Any]:
+    return {name: value for name, value in method.settings().items() if name != "similarity"}
+
+
+def _summary(nodes: pl.DataFrame, edges: pl.DataFrame) -> Table:
+    sizes = np.bincount(nodes["component"].clip(0).to_numpy())
+    counts = {
+        "Nodes": len(nodes),
+        "Edges": len(edges),
+        "Components": len(sizes) - 1,
+        "Largest": sizes[1:].max(initial=0),
+        "Without edges": sizes[0],
+    }
+    if "library_id" in nodes.columns:
+        counts["Library hits"] = nodes["library_id"].count()
+    return Table("Network", list(counts), [[f"{n:,}" for n in counts.values()]], labels=0)
