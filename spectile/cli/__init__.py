@@ -15,6 +15,8 @@ SUMMARIES = {
     "convert": "Write spectra as MGF, MSP, a table or a fast .zarr library.",
     "demo": "Run the benchmark on simulated spectra.",
     "inspect": "Report what files of spectra hold, and what cannot be read.",
+    "network": "Link similar spectra into a molecular network for Cytoscape.",
+    "predict": "Predict fingerprints of unknown spectra, and rank candidate structures.",
     "resume": "Continue a run from its saved settings.",
     "runs": "List runs, or follow one.",
     "serve": "Run the flows that are launched from the UI or submitted.",

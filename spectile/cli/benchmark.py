@@ -7,7 +7,7 @@ import click
 
 from spectile.cli.running import flow_options, run_flow
 from spectile.errors import InputError
-from spectile.evaluation.settings import SETTINGS, settings_named
+from spectile.evaluation.settings import SETTINGS, models_named, settings_named
 from spectile.parameters import PARAMETERS
 
 
@@ -26,7 +26,14 @@ from spectile.parameters import PARAMETERS
     "settings",
     multiple=True,
     metavar="NAME",
-    help="Run only this setting. Repeat it for several. [default: all]",
+    help="Run only this setting, or all. Repeat it for several. [default: the paper's]",
+)
+@click.option(
+    "--predictions",
+    multiple=True,
+    metavar="NAME=FILE",
+    help="Add your model's ids and probabilities (NPZ, Parquet or Zarr) to the tables. Repeat it "
+    "for several. {split} in FILE stands for each split's name.",
 )
 @click.option(
     "--out",
@@ -68,6 +75,8 @@ def command(
 
     # The commonest slips are refused before the servers start.
     settings_named(settings, bool(options["dreams_model"] or options["dreams_embeddings"]))
+    options["predictions"] = list(options["predictions"])
+    models_named(options["predictions"])
     if options["dreams_model"]:
         ModelSource.checked(options["dreams_model"], "dreams")
     for name in data:

@@ -198,7 +198,8 @@ class Compounds:
         compared = self._compare(profiles)
         scores = 0.4 * best + 0.4 * compared[0] + 0.4 * compared[1] + compared[2]
         picks = highest(scores, SHORTLIST)
-        rows, scores = (np.take_along_axis(values, picks, 1) for values in (best_rows, scores))
+        rows = np.take_along_axis(best_rows, picks, 1)
+        scores = np.take_along_axis(scores, picks, 1)
         regressed = np.tile(self.prior, (len(queries), 1))
         band_of = np.searchsorted(self.edges, profiles.precursors, "right")
         for place in np.unique(band_of):

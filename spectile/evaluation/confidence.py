@@ -1,15 +1,18 @@
 """The Jaccard index to expect of a prediction, calibrated on compounds held out of a library."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.optimize import isotonic_regression
 
-from spectile.arrays import Floats, Ints
+from spectile.arrays import Floats, Ints, row_of_each
 from spectile.evaluation.splitting import Split
+from spectile.spectra import Spectra
 
 HELD_OUT_SHARE = 0.12
+REPLICATE_SHARE = 0.5  # replicates for each spectrum of a held-out compound
 MOST_HELD_OUT = 1000  # compounds
 FEWEST_COMPOUNDS = 10
 KNOTS = 12
@@ -17,11 +20,12 @@ COMPOUNDS_A_KNOT = 20
 FOLDS = 5
 
 
-def hold_out(rows: Ints, compound_of: Ints, seed: int) -> Split:
+def hold_out(rows: Ints, compound_of: Ints, seed: int) -> tuple[Split, Ints]:
     """A library's rows: `val` to fit the predictor on, and `test` to calibrate on.
 
     Both are of whole compounds that `train` lacks. Since users also bring compounds that their
-    library has, `val` gets some replicates of training compounds as well.
+    library has, `val` gets some replicates of training compounds as well. If there are too few,
+    the training rows that come second make up for them as `mock_replicates`.
     """
     random = np.random.default_rng(seed)
     compound_of = np.unique(compound_of[rows], return_inverse=True)[1]
@@ -30,10 +34,23 @@ def hold_out(rows: Ints, compound_of: Ints, seed: int) -> Split:
     place = random.permutation(count)[compound_of]
     folds = np.where(place < size, "val", np.where(place < 2 * size, "test", "train"))
     shuffled = random.permutation(np.flatnonzero(folds == "train"))
-    spare = np.delete(shuffled, np.unique(compound_of[shuffled], return_index=True)[1])
-    folds[spare[: (folds == "val").sum() // 3]] = "val"
-    split = Split.of_folds(folds)
-    return Split(rows[split.train], rows[split.val], rows[split.test])
+    firsts = np.unique(compound_of[shuffled], return_index=True)[1]
+    wanted = round(REPLICATE_SHARE * (folds == "val").sum())
+    replicates = np.delete(shuffled, firsts)[:wanted]
+    folds[replicates] = "val"
+    split, mocked = Split.of_folds(folds), shuffled[np.sort(firsts)][: wanted - len(replicates)]
+    return Split(rows[split.train], rows[split.val], rows[split.test]), rows[mocked]
+
+
+def mock_replicates(spectra: Spectra, seed: int) -> Spectra:
+    """The spectra as another instrument might see them: tilted, noisy, and with peaks missing."""
+    random, owners = np.random.default_rng(seed), row_of_each(spectra.offsets)
+    tilt = random.normal(0, 3, len(spectra))[owners] * spectra.mz / spectra.precursor_mz[owners]
+    noise = random.normal(0, 1, len(owners))
+    moved = spectra.mz + random.normal(0, 0.002, len(spectra))[owners]
+    intensity = spectra.intensity * np.exp(np.clip(tilt, -9, 9) + noise)
+    changed = replace(spectra, mz=np.maximum(moved, 0), intensity=intensity)
+    return changed.keep_peaks(random.random(len(owners)) < random.uniform(0.3, 1, len(spectra))[owners])
 
 
 class Calibration(NamedTuple):

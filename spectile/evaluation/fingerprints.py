@@ -75,7 +75,9 @@ class Prediction(NamedTuple):
     def scored(self, truth: csr_array) -> Scored:
         """Jaccard of the fingerprint and cosine of the probabilities."""
         raw, chosen = (self.matrix(truth.shape[1], only) for only in (False, True))
-        return score_predictions(chosen, truth)._replace(cosine=score_predictions(raw, truth).cosine)
+        return score_predictions(chosen, truth)._replace(
+            cosine=score_predictions(raw, truth).cosine
+        )
 
 
 def softmax_weights(neighbours: Neighbours, temperature: float) -> Floats:

@@ -37,28 +37,48 @@ def complete_labels(
     `structure_formulas` is the formula of each spectrum's structure; null if that is unusable.
     A spectrum is skipped only for the lack of something that one of `settings` needs.
     """
+    formulas = spectra.column("formula").fill_null(structure_formulas)
+    chemistry = complete_chemistry(spectra, formulas, any(s.annotates for s in settings))
+    needs_precursor = any(setting.needs_precursor for setting in settings)
+    faults = structure_faults(spectra, structure_formulas), peak_faults(spectra, needs_precursor)
+    return chemistry.with_columns(spectra.metadata["id"], reason=pl.coalesce(*faults, "reason"))
+
+
+def complete_chemistry(spectra: Spectra, formulas: pl.Series, annotated: bool) -> pl.DataFrame:
+    """`formula, precursor_formula, polarity`, and the `reason` if they are of no use."""
     given = pl.DataFrame(
-        [spectra.column("formula").fill_null(structure_formulas)]
-        + [spectra.column(name) for name in ("precursor_formula", "adduct", "polarity")]
+        [formulas] + [spectra.column(name) for name in ("precursor_formula", "adduct", "polarity")]
     )
     cases = given.unique(maintain_order=True)
-    annotated = any(setting.uses_rule for setting in settings)
     rows = [_chemistry(annotated, *case) for case in cases.iter_rows()]
     case_of = given.join(
         cases.with_row_index(), given.columns, nulls_equal=True, maintain_order="left"
     )["index"]
-    chemistry = pl.DataFrame(rows, _CHEMISTRY, orient="row")[case_of]
+    return pl.DataFrame(rows, _CHEMISTRY, orient="row")[case_of]
 
-    needs_precursor = any(setting.needs_precursor for setting in settings)
+
+def structure_faults(spectra: Spectra, structure_formulas: pl.Series) -> pl.Series:
+    return _first_fault(
+        {
+            "it has no SMILES or InChI": structures_of(spectra).is_null(),
+            "RDKit cannot read its structure": structure_formulas.is_null(),
+        }
+    )
+
+
+def peak_faults(spectra: Spectra, needs_precursor: bool) -> pl.Series:
     highest = reduce_rows(np.maximum, spectra.intensity, spectra.offsets)
-    faults = {
-        "it has no SMILES or InChI": structures_of(spectra).is_null(),
-        "RDKit cannot read its structure": structure_formulas.is_null(),
-        "all its intensities are zero": pl.Series(highest == 0),
-        "it has no precursor m/z": pl.Series(np.isnan(spectra.precursor_mz) & needs_precursor),
-    }
+    return _first_fault(
+        {
+            "all its intensities are zero": pl.Series(highest == 0),
+            "it has no precursor m/z": pl.Series(np.isnan(spectra.precursor_mz) & needs_precursor),
+        }
+    )
+
+
+def _first_fault(faults: dict[str, pl.Series]) -> pl.Series:
     reasons = [pl.when(rows).then(pl.lit(why)) for why, rows in faults.items()]
-    return chemistry.with_columns(spectra.metadata["id"], reason=pl.coalesce(*reasons, "reason"))
+    return pl.select(reason=pl.coalesce(reasons)).to_series()
 
 
 def _chemistry(
@@ -101,7 +121,9 @@ def with_likely_adducts(spectra: Spectra, formulas: pl.Series) -> Spectra:
     """Where no adduct is given, the usual one that explains the precursor m/z, if any does."""
     adducts = spectra.column("adduct").clone()
     rows = (adducts.is_null() & formulas.is_not_null()).arg_true().to_numpy()
-    cases = zip(formulas[rows], spectra.precursor_mz[rows], spectra.column("polarity")[rows], strict=True)
+    cases = zip(
+        formulas[rows], spectra.precursor_mz[rows], spectra.column("polarity")[rows], strict=True
+    )
     adducts.scatter(rows, pl.Series([_likely_adduct(*case) for case in cases], dtype=pl.String))
     return replace(spectra, metadata=spectra.metadata.with_columns(adducts))
 

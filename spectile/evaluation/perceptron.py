@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectile.arrays import Array, Floats, Ints
+from spectile.arrays import Array, Ints
 
 HIDDEN = 32
 DECAY = 0.02
@@ -19,9 +19,9 @@ Slope = Callable[[Ints, Array], Array]
 class Perceptron(NamedTuple):
     """The last column of `inner` bypasses the hidden layer, so it is a linear model's."""
 
-    inner: Floats  # (features, HIDDEN + 1)
-    bias: Floats  # (HIDDEN + 1,)
-    outer: Floats  # (HIDDEN + 1,)
+    inner: Array  # (features, HIDDEN + 1)
+    bias: Array  # (HIDDEN + 1,)
+    outer: Array  # (HIDDEN + 1,)
 
     def _hidden(self, features: Array) -> Array:
         hidden = features.reshape(-1, features.shape[-1]) @ self.inner

@@ -103,7 +103,7 @@ def _table(scored: Scored, neighbours: Neighbours, ids: pl.Series) -> pl.DataFra
 def consensus_table(labels: Labels, split: Split, prediction: Prediction) -> pl.DataFrame:
     """As `predict`, for the consensus predictor. A neighbour's score is its share of the vote."""
     scored = prediction.scored(labels.matrix[labels.structures(split.test)])
-    ids = labels.table["id"][split.train].cast(pl.Categorical)
+    ids = labels.table["id"][split.train]
     return _table(scored, Neighbours(prediction.rows, prediction.scores), ids)
 
 
@@ -111,7 +111,7 @@ def model_table(labels: Labels, split: Split, probabilities: Array, rows: Ints) 
     """As `predict`, for a model whose prediction of test spectrum i is `probabilities[rows[i]]`."""
     from scipy.sparse import csr_array
 
-    parts, ids = [], pl.Series(dtype=pl.Categorical)
+    parts, ids = [], pl.Series(dtype=pl.String)
     for batch in blocks(len(rows), DENSE_ROWS_A_BATCH):
         raw = csr_array(probabilities[rows[batch]].astype(float))
         scored = score_predictions(raw, labels.matrix[labels.structures(split.test[batch])])
@@ -122,8 +122,11 @@ def model_table(labels: Labels, split: Split, probabilities: Array, rows: Ints) 
 def combine(setting: Setting, matched: Mask, sources: Mapping[Any, pl.DataFrame]) -> pl.DataFrame:
     """A setting's predictions, picked from those that settings share.
 
-    `sources` has them under (similarity, "all"), (similarity, "formula"), "fallback" and "only".
+    `sources` has them under (similarity, "all"), (similarity, "formula"), "fallback", "only",
+    and the name of a consensus setting.
     """
+    if setting.consensus:
+        return sources[setting.name]
     if setting.similarity is None:
         return sources["only"]
     otherwise = sources["fallback" if setting.uses_rule else (setting.similarity, "all")]

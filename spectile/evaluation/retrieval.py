@@ -77,5 +77,7 @@ def rank_candidates(
 
 def hit_rates(true_ranks: pl.Series) -> pl.DataFrame:
     """For the queries whose truth is known. One with no rank is a miss."""
-    rates = {f"hit_rate_at_{k}": round((true_ranks <= k).sum() / len(true_ranks), 6) for k in HIT_RANKS}
+    rates = {
+        f"hit_rate_at_{k}": round((true_ranks <= k).sum() / len(true_ranks), 6) for k in HIT_RANKS
+    }
     return pl.DataFrame([{"n": len(true_ranks), "truth_listed": true_ranks.count(), **rates}])

@@ -5,13 +5,15 @@ from pathlib import Path
 import polars as pl
 from prefect import flow
 
-from spectile.evaluation.settings import DREAMS_REMEDY, SIMILARITIES, settings_named
+from spectile.chemistry.molecules import MORGAN_BITS
+from spectile.evaluation.settings import DREAMS_REMEDY, SIMILARITIES, models_named, settings_named
 from spectile.flows.benchmark_split import SplitRun, dreams_similarity, paper_similarity
 from spectile.flows.jobs import Jobs
 from spectile.flows.labelling import label
 from spectile.flows.outcome import Outcome, default_store, write_run_record
 from spectile.formats.datasets import name_splits, read_dataset
 from spectile.formats.outputs import refuse_overwrite
+from spectile.formats.probabilities import read_probabilities
 from spectile.reports.benchmark import OUTPUTS, write_benchmark
 
 
@@ -30,6 +32,7 @@ def benchmark(
     dreams_model: str | None = None,
     dreams_embeddings: str | None = None,
     device: str = "auto",
+    predictions: list[str] | None = None,
 ) -> Outcome:
     """Predict fingerprints from nearest neighbours and write the tables.
 
@@ -37,7 +40,7 @@ def benchmark(
         data: Files or folders of spectra with structures, or `massspecgym` or `nplib1`.
         out: The folder for the tables.
         splits: Each is `scaffold` (the default), `random`, `fold` or a split file.
-        settings: The settings to run; all by default.
+        settings: The settings to run, or `all`; by default the paper's.
         seed: For the splits that are made here, and for the bootstrap.
         store: The folder or URL of stored results; inside `out` by default.
         workers: Threads of the local Dask worker; one a core by default.
@@ -47,20 +50,30 @@ def benchmark(
         dreams_model: A DreaMS checkpoint, or `ssl` or `embedding` to download one.
         dreams_embeddings: A file of precomputed DreaMS embeddings, matched by id.
         device: Where DreaMS runs: `auto`, `cpu`, `cuda` or `cuda:N`.
+        predictions: Models to compare, each `NAME=FILE`; `{split}` in FILE is the split's name.
     """
     dreams = dreams_similarity(dreams_model, dreams_embeddings, device)
     chosen = settings_named(settings or [], with_dreams=dreams is not None)
     sources = name_splits(splits or ["scaffold"])
-    folder = Path(out)
+    folder, models = Path(out), models_named(predictions or [])
+    files = {
+        split: {name: file.replace("{split}", split) for name, file in models.items()}
+        for split in sources
+    }
+    model_files = [file for named in files.values() for file in named.values()]
     refuse_overwrite(
         [folder / name for name in OUTPUTS],
-        [*data, *sources.values(), *filter(None, [dreams_model, dreams_embeddings])],
+        [*data, *sources.values(), *model_files, *filter(None, [dreams_model, dreams_embeddings])],
     )
+    read = {file: read_probabilities(file, MORGAN_BITS) for file in dict.fromkeys(model_files)}
     dataset = read_dataset(data)
     folder.mkdir(parents=True, exist_ok=True)
     with Jobs.open(store or default_store(folder), workers, scheduler) as jobs:
         labelled = label(jobs, dataset, sources, chosen, seed)
-        runs = [SplitRun(jobs, labelled, name, chosen, block_size, dreams) for name in sources]
+        runs = []
+        for split, named in files.items():
+            own = {name: read[file] for name, file in named.items()}
+            runs.append(SplitRun(jobs, labelled, split, chosen, block_size, dreams, own))
         for run in runs:
             run.start()
         for run in runs:
@@ -79,6 +92,7 @@ def benchmark(
             "splits": sources,
             "settings": [setting.name for setting in chosen],
             "similarities": {name: paper_similarity(name, dreams).settings() for name in used},
+            "predictions": models,
             "seed": seed,
             "block_size": block_size,
             "remark": remark,
@@ -89,4 +103,6 @@ def benchmark(
         notes.append(f"Skipped {count:,} of the spectra; {folder / 'skipped.csv'} says why.")
     if chosen != settings_named(settings or [], with_dreams=True):
         notes.append(f"The three dreams_* settings were left out. {DREAMS_REMEDY}")
+    if not settings:
+        notes.append("--setting all adds consensus and consensus_no_formula, our own predictors.")
     return Outcome(shown, notes, folder, jobs.states)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,17 +12,29 @@ import polars as pl
 from spectile.arrays import Ints
 from spectile.errors import InputError
 from spectile.evaluation.grid import Choice, choice_of, grid_table
-from spectile.evaluation.predictions import audit, combine, metrics_table, predict
+from spectile.evaluation.predictions import (
+    audit,
+    combine,
+    comparison_table,
+    consensus_table,
+    metrics_table,
+    model_table,
+    predict,
+)
 from spectile.evaluation.settings import PEAK_MATCHING, SIMILARITIES, Setting
+from spectile.flows.consensus import ConsensusJobs, load_prediction, put_labels
 from spectile.flows.jobs import Jobs
 from spectile.flows.labelling import Labelled
 from spectile.flows.searching import QUERY_BLOCK_ROWS, Tiles, submit_search
 from spectile.formats.embeddings import read_embeddings
+from spectile.formats.probabilities import Probabilities
+from spectile.formats.summary import spectrum_digests
 from spectile.neighbours import Neighbours
 from spectile.similarities.catalogue import similarity_named
 from spectile.similarities.guard import PAIRS, guard_pairs
 from spectile.similarities.similarity import Similarity
 from spectile.similarities.subformula import Rule
+from spectile.spectra import Spectra
 from spectile.storage.blocks import Block, put_blocks
 from spectile.storage.keys import Key
 from spectile.tasks.predicting import Annotate, GridSlice, RankByRule
@@ -57,21 +69,27 @@ class SplitRun:
     settings: Sequence[Setting]
     block_size: int | None
     dreams: Similarity | None = None
+    models: Mapping[str, Probabilities] = field(default_factory=dict)
 
     searches: dict[tuple[str, str], Tiles] = field(default_factory=dict)
     grid_slices: list[Key] = field(default_factory=list)
     grids: dict[str, pl.DataFrame] = field(default_factory=dict)
     rankings: list[Key] = field(default_factory=list)
+    consensus: dict[str, list[Key]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.split = self.data.splits[self.name]
         self.suffix = f" ({self.name})" if len(self.data.splits) > 1 else ""
         used = {"fallback" if s.similarity else "only" for s in self.settings if s.uses_rule}
         self.variants = sorted(used)
+        ids = self.data.labels.table["id"][self.split.test].to_list()
+        self.model_rows = {name: model.rows(ids, self.name) for name, model in self.models.items()}
 
     def start(self) -> None:
         """Submit all that does not wait for the choice of hyperparameters, the slowest first."""
         train, test = self.data.spectra[self.split.train], self.data.spectra[self.split.test]
+        for setting in (setting for setting in self.settings if setting.consensus):
+            self._start_consensus(setting, test)
         guard = []
         if any(setting.similarity in PEAK_MATCHING for setting in self.settings):
             query_rows, library_rows = guard_pairs(test, train)
@@ -107,9 +125,14 @@ class SplitRun:
         return put_blocks(self.jobs.store, spectra, cuts, f"{self.name}, {title}")
 
     def _put_labels(self, rows: Ints, title: str) -> Key:
-        used, structure = np.unique(self.data.labels.structures(rows), return_inverse=True)
-        arrays = {"fingerprints": self.data.labels.fingerprints[used], "structure": structure}
-        return self.jobs.store.put("labels", arrays, f"{self.name}, {title}")
+        return put_labels(self.jobs, self.data.labels, rows, f"{self.name}, {title}")
+
+    def _start_consensus(self, setting: Setting, test: Spectra) -> None:
+        data, title = self.data, setting.name + self.suffix
+        runner = ConsensusJobs(self.jobs, data.spectra, data.labels, setting.annotates, title)
+        library = runner.library(self.split.train)
+        predictor = runner.fit(library, data.spectra[self.split.val], self.split.val)
+        self.consensus[setting.name] = runner.apply(library, predictor, test)
 
     def _start_grid(self, library: list[Block]) -> None:
         def annotate(block: Block) -> Key:
@@ -166,9 +189,12 @@ class SplitRun:
         return Neighbours.concatenate(parts)
 
     def tables(self, seed: int) -> dict[str, pl.DataFrame]:
-        """`metrics`, `audit`, `predictions` and, if a setting uses the rule, `selected`, `grid`."""
+        """`metrics`, `audit`, `predictions` and, as needed, `selected`, `grid`, `comparisons`."""
         labels, split = self.data.labels, self.split
-        tables = {"audit": pl.DataFrame([audit(labels, split)]).with_columns(pl.all().round(6))}
+        digests = spectrum_digests(self.data.spectra)
+        duplicates = digests[split.test].is_in(digests[split.train].implode()).sum()
+        audited = pl.DataFrame([audit(labels, split) | {"duplicates": duplicates}])
+        tables = {"audit": audited.with_columns(pl.all().round(6))}
         sources: dict[Any, pl.DataFrame] = {
             search: predict(labels, split, tiles.neighbours(self.jobs))
             for search, tiles in self.searches.items()
@@ -176,6 +202,8 @@ class SplitRun:
         for variant in self.variants:
             choice = self.choices[variant]
             sources[variant] = predict(labels, split, self._ranked_by(choice), choice.k, choice.T)
+        for name, keys in self.consensus.items():
+            sources[name] = consensus_table(labels, split, load_prediction(self.jobs, keys))
         if grids := [self.grids[v].select(pl.lit(v).alias("variant"), "*") for v in self.variants]:
             tables["selected"] = pl.concat([grid.head(1) for grid in grids])
             tables["grid"] = pl.concat(grids)
@@ -183,6 +211,12 @@ class SplitRun:
         matched = labels.occurs("formula", split.test, split.train)
         predictions = {s.name: combine(s, matched, sources) for s in self.settings}
         truth = labels.table[split.test]
+        for name, rows in self.model_rows.items():
+            predictions[name] = model_table(labels, split, self.models[name].values, rows)
+        if self.models:
+            tables["comparisons"] = comparison_table(
+                predictions, list(self.models), truth["compound"], matched, seed
+            )
         tables["metrics"] = metrics_table(predictions, truth["compound"], matched, seed)
         tables["predictions"] = pl.concat(
             frame.select(

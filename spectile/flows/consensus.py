@@ -47,14 +47,15 @@ class ConsensusJobs:
         labels = put_labels(self.jobs, self.labels, rows, f"{title} labels")
         return LabelledLibrary(tuple(block.key for block in stored), labels, self.with_formula)
 
-    def fit(self, library: LabelledLibrary, validation: Ints) -> Key:
-        rows, title = at_most(validation, MOST_FITTED), f"{self.title}, validation"
-        [block] = put_blocks(self.jobs.store, self.spectra[rows], [slice(0, len(rows))], title)
+    def fit(self, library: LabelledLibrary, validation: Spectra, rows: Ints) -> Key:
+        """`rows` are those of the validation spectra's labels."""
+        some, title = at_most(np.arange(len(rows)), MOST_FITTED), f"{self.title}, validation"
+        [block] = put_blocks(self.jobs.store, validation[some], [slice(0, len(some))], title)
         job = FitConsensus(
             title=f"{self.title}, fit",
             library=library,
             queries=block.key,
-            query_labels=put_labels(self.jobs, self.labels, rows, f"{title} labels"),
+            query_labels=put_labels(self.jobs, self.labels, rows[some], f"{title} labels"),
         )
         return self.jobs.submit("Consensus", job)
 

@@ -51,20 +51,20 @@ def describe(
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, which
 
 
-def _identify(jobs: Jobs, structures: pl.Series, identifier: str) -> pl.Series:
+def identify(jobs: Jobs, structures: pl.Series, identifier: str) -> pl.Series:
     found, which = describe(jobs, structures, identifier)
     return text_series(identifier, found[identifier])[which]
 
 
-def _compounds(jobs: Jobs, spectra: Spectra, structures: pl.Series) -> pl.Series:
+def compounds_of(jobs: Jobs, spectra: Spectra, structures: pl.Series) -> pl.Series:
     """The first block of the InChIKey; for a structure that has none, the structure itself."""
     keys = spectra.column("inchikey").str.to_uppercase().str.extract(r"\b([A-Z]{14})\b")
     if len(missing := (keys.is_null() & structures.is_not_null()).arg_true()):
-        keys.scatter(missing, _identify(jobs, structures[missing], "inchikey").str.head(14))
+        keys.scatter(missing, identify(jobs, structures[missing], "inchikey").str.head(14))
     return keys.fill_null(structures).alias("compound")
 
 
-def _skips(file: str, ids: Sequence[str] | pl.Series, reason: str | pl.Series) -> pl.DataFrame:
+def skips(file: str, ids: Sequence[str] | pl.Series, reason: str | pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"id": ids}, {"id": pl.String}).select(
         file=pl.lit(file), record=pl.lit(None, pl.String), id="id", reason=pl.lit(reason)
     )[: len(ids)]
@@ -80,12 +80,12 @@ def _given_split(dataset: Dataset, source: str) -> tuple[Split, pl.DataFrame]:
         if not any(names.values()):
             raise InputError(f"{dataset.source} has no `fold` column with train, val and test.")
         folds = written.replace_strict(names, default=None, return_dtype=pl.String)
-        lost = _skips(dataset.source, ids.filter(folds.is_null()), "its fold is not known")
+        lost = skips(dataset.source, ids.filter(folds.is_null()), "its fold is not known")
         return Split.of_folds(folds.to_numpy()), lost
     listed = read_split(source)
     known = {*ids, *dataset.reading.skipped["id"]}
     absent = [name for names in listed.values() for name in names if name not in known]
-    lost = _skips(source, absent, "the split lists it, but the data has no such id")
+    lost = skips(source, absent, "the split lists it, but the data has no such id")
     return Split.of_ids(listed, ids), lost
 
 
@@ -97,7 +97,7 @@ def _made_split(
         # One structure stands for its compound, so that no compound lies on both sides.
         frame = pl.DataFrame([compounds, structures.set(pl.Series(~usable), None)])
         standing = frame.select(pl.col("structure").min().over("compound")).to_series()
-        groups = distinct(_identify(jobs, standing, "scaffold").fill_null(""))[1]
+        groups = distinct(identify(jobs, standing, "scaffold").fill_null(""))[1]
     return Split.of_groups(groups, usable, seed)
 
 
@@ -120,11 +120,11 @@ def label(
     skipped = pl.concat(
         [
             dataset.reading.skipped,
-            _skips(dataset.source, unusable["id"], unusable["reason"]),
+            skips(dataset.source, unusable["id"], unusable["reason"]),
             *(lost for _, lost in given.values()),
         ]
     )
-    compounds = _compounds(jobs, spectra, structures)
+    compounds = compounds_of(jobs, spectra, structures)
     splits = {
         name: given[name][0].keep(usable)
         if name in given
@@ -146,7 +146,7 @@ def _require_spectra(
     name: str, split: Split, settings: Sequence[Setting], skipped: pl.DataFrame
 ) -> None:
     needed = {"training": split.train, "test": split.test}
-    if any(setting.uses_rule for setting in settings):
+    if any(setting.uses_rule or setting.consensus for setting in settings):
         needed["validation"] = split.val
     for fold, rows in needed.items():
         if len(rows):
@@ -162,5 +162,7 @@ def _require_spectra(
         elif name in MADE_SPLITS:
             message += " The data set has too few spectra or scaffolds to split."
         elif fold == "validation":
-            message += " The sub-formula rule needs some; choose other settings with --setting."
+            message += (
+                " The sub-formula rule and consensus need some; choose others with --setting."
+            )
         raise InputError(message)

@@ -16,6 +16,7 @@ from spectile.evaluation.confidence import (
     Calibration,
     cross_calibrated,
     hold_out,
+    mock_replicates,
     reliability,
 )
 from spectile.evaluation.fingerprints import Prediction
@@ -60,7 +61,9 @@ class _Side:
         return cls(replace(spectra, metadata=metadata), reasons, chemistry["reason"])
 
     def usable(self, with_formula: bool) -> Mask:
-        return (self.reasons.is_null() & (self.formula_faults.is_null() | (not with_formula))).to_numpy()
+        return (
+            self.reasons.is_null() & (self.formula_faults.is_null() | (not with_formula))
+        ).to_numpy()
 
 
 def _library(jobs: Jobs, spectra: Spectra) -> tuple[_Side, Labels]:
@@ -68,7 +71,9 @@ def _library(jobs: Jobs, spectra: Spectra) -> tuple[_Side, Labels]:
     described, structure_of = describe(jobs, structures)
     formulas = text_series("formula", described["formula"])[structure_of]
     reasons = structure_faults(spectra, formulas).fill_null(peak_faults(spectra, True))
-    truth = spectra.metadata.select("id", compounds_of(jobs, spectra, structures), structure=structure_of)
+    truth = spectra.metadata.select(
+        "id", compounds_of(jobs, spectra, structures), structure=structure_of
+    )
     side = _Side.of(spectra, spectra.column("formula").fill_null(formulas), reasons)
     return side, Labels(truth, described["fingerprints"])
 
@@ -79,11 +84,12 @@ class _Run:
     def __init__(self, runner: ConsensusJobs, rows: Ints, queries: Spectra, seed: int) -> None:
         self.runner, self.rows = runner, rows
         compound_of = distinct(runner.labels.table["compound"].fill_null(""))[1]
-        split = hold_out(rows, compound_of, seed)
+        split, mocked = hold_out(rows, compound_of, seed)
         self.held_out = at_most(split.test, MOST_FITTED)
         self.compounds = compound_of[self.held_out]
         part = runner.library(split.train)
-        predictor = runner.fit(part, split.val)
+        validation = runner.spectra[split.val], mock_replicates(runner.spectra[mocked], seed)
+        predictor = runner.fit(part, Spectra.concatenate(validation), np.append(split.val, mocked))
         self.trials = runner.apply(part, predictor, runner.spectra[self.held_out], "held out")
         self.keys = runner.apply(runner.library(rows), predictor, queries)
 
@@ -136,22 +142,31 @@ def predict(
     refuse_overwrite([folder / name for name in OUTPUTS], inputs)
     lists = read_candidates(Path(candidates)) if candidates else None
     asked, known = (read_files(paths).fragment_spectra() for paths in (queries, library))
-    ours = _Side.of(asked.spectra, asked.spectra.column("formula"), peak_faults(asked.spectra, True))
+    ours = _Side.of(
+        asked.spectra, asked.spectra.column("formula"), peak_faults(asked.spectra, True)
+    )
     if not ours.usable(False).any():
-        raise InputError(f"No spectrum of {queries[0]} can be predicted. The first: {ours.reasons[0]}.")
+        raise InputError(
+            f"No spectrum of {queries[0]} can be predicted. The first: {ours.reasons[0]}."
+        )
     notes = [*asked.notes, *known.notes]
     folder.mkdir(parents=True, exist_ok=True)
     with Jobs.open(store or default_store(folder), workers, scheduler) as jobs:
         theirs, labels = _library(jobs, known.spectra)
         if not _enough(theirs, labels, False):
-            why = "".join(f" Skipped some because {r}." for r in theirs.reasons.drop_nulls().mode().sort()[:1])
+            why = "".join(
+                f" Skipped some because {r}." for r in theirs.reasons.drop_nulls().mode().sort()[:1]
+            )
             raise InputError(
                 f"The library {library[0]} needs spectra of at least {FEWEST_COMPOUNDS} compounds, "
                 f"each with a SMILES or InChI and a precursor m/z.{why}"
             )
         annotated = ours.usable(True) & use_formula & _enough(theirs, labels, True)
         runs = []
-        for name, chosen in (("consensus", annotated), ("consensus_no_formula", ours.usable(False) & ~annotated)):
+        for name, chosen in (
+            ("consensus", annotated),
+            ("consensus_no_formula", ours.usable(False) & ~annotated),
+        ):
             if len(rows := np.flatnonzero(chosen)):
                 runner = ConsensusJobs(jobs, theirs.spectra, labels, name == "consensus", name)
                 usable = np.flatnonzero(theirs.usable(runner.with_formula))
@@ -159,9 +174,13 @@ def predict(
         parts = [Predicted(name, rows, *run.finish()) for name, rows, run in runs]
         ranking = retrieve(jobs, ours.spectra, parts, lists, candidates, same_formula, top_k)
         unused = theirs.reasons.is_not_null()
-        lost = skips(", ".join(library), labels.table["id"].filter(unused), theirs.reasons.filter(unused))
+        lost = skips(
+            ", ".join(library), labels.table["id"].filter(unused), theirs.reasons.filter(unused)
+        )
         skipped = pl.concat([asked.skipped, known.skipped, lost, ranking.skipped])
-        shown = write_predictions(folder, ours.spectra, ours.reasons, theirs.spectra, parts, ranking.tables, skipped)
+        shown = write_predictions(
+            folder, ours.spectra, ours.reasons, theirs.spectra, parts, ranking.tables, skipped
+        )
         resolved = {
             "queries": [str(Path(source).absolute()) for source in queries],
             "library": [str(Path(source).absolute()) for source in library],
@@ -173,14 +192,20 @@ def predict(
         }
         write_run_record(folder, jobs, "predict", resolved)
     notes += ranking.notes
-    passed_over = ours.usable(False) & ~annotated & asked.spectra.column("formula").is_not_null().to_numpy()
+    passed_over = (
+        ours.usable(False) & ~annotated & asked.spectra.column("formula").is_not_null().to_numpy()
+    )
     if use_formula and len(rows := np.flatnonzero(passed_over)):
         why = ours.formula_faults[int(rows[0])] or "too few library spectra have an adduct"
-        notes.append(f"Could not use the formula of {len(rows):,} of the queries. The first: {why}.")
+        notes.append(
+            f"Could not use the formula of {len(rows):,} of the queries. The first: {why}."
+        )
     if (fewest := min(len(np.unique(run.compounds)) for *_, run in runs)) < ROUGH_BELOW:
         notes.append(f"The confidence is rough: it rests on only {fewest} held-out compounds.")
     if count := ours.reasons.count():
         notes.append(f"{count:,} of the queries have no prediction; predictions.csv says why.")
     if skipped.height:
-        notes.append(f"Skipped {skipped.height:,} of the records; {folder / 'skipped.csv'} says why.")
+        notes.append(
+            f"Skipped {skipped.height:,} of the records; {folder / 'skipped.csv'} says why."
+        )
     return Outcome(shown, notes, folder, jobs.states)

@@ -57,8 +57,13 @@ def _list_keys(jobs: Jobs, queries: Spectra, truths: pl.Series, lists: Lists) ->
     keys = [next((key for key in (*own, EVERY_QUERY) if key in lists), None) for own in names]
     if any(key is None and truth for key, truth in zip(keys, truths, strict=True)):
         written = pl.Series(list(lists))
-        by_compound = dict(zip(identify(jobs, written, "inchikey").str.head(14), written, strict=True))
-        return [key or (truth and by_compound.get(truth)) for key, truth in zip(keys, truths, strict=True)]
+        by_compound = dict(
+            zip(identify(jobs, written, "inchikey").str.head(14), written, strict=True)
+        )
+        return [
+            key or (truth and by_compound.get(truth))
+            for key, truth in zip(keys, truths, strict=True)
+        ]
     return keys
 
 
@@ -77,7 +82,11 @@ def retrieve(
     queries = queries[rows]
     # A structure, where there is one, is keyed as the candidates are.
     written = structures_of(queries)
-    truths = identify(jobs, written, "inchikey").str.head(14).fill_null(compounds_of(jobs, queries, written))
+    truths = (
+        identify(jobs, written, "inchikey")
+        .str.head(14)
+        .fill_null(compounds_of(jobs, queries, written))
+    )
     keys = _list_keys(jobs, queries, truths, lists)
     members: dict[tuple[str, str | None], list[int]] = defaultdict(list)
     for query, (key, formula) in enumerate(zip(keys, queries.column("formula"), strict=True)):
@@ -96,7 +105,10 @@ def retrieve(
     cuts = offsets_of([len(lists[key]) for key in used])[1:-1]
     listed = {key: own[readable[own]] for key, own in zip(used, np.split(which, cuts), strict=True)}
     groups = [
-        (np.array(own), listed[key][(formulas[listed[key]] == formula).to_numpy()] if formula else listed[key])
+        (
+            np.array(own),
+            listed[key][(formulas[listed[key]] == formula).to_numpy()] if formula else listed[key],
+        )
         for (key, formula), own in members.items()
     ]
     width = 64 * structures.fingerprints.shape[1]

@@ -43,9 +43,21 @@ def nodes_table(
         spectra.column("name").alias("compound_name"),
         reasons.alias("reason"),
     )
-    labels = [pl.col("compound_name"), pl.col("precursor_mz").round(4).cast(pl.String), pl.col("node")]
+    labels = [
+        pl.col("compound_name"),
+        pl.col("precursor_mz").round(4).cast(pl.String),
+        pl.col("node"),
+    ]
     if hits is not None:
-        named = ("name", "score", "matched_peaks", "precursor_difference", "formula", "smiles", "inchikey")
+        named = (
+            "name",
+            "score",
+            "matched_peaks",
+            "precursor_difference",
+            "formula",
+            "smiles",
+            "inchikey",
+        )
         nodes = nodes.hstack(hits.select("library_id", pl.col(named).name.prefix("library_")))
         labels = [pl.col("library_name"), pl.col("library_id"), *labels]
     return nodes.select("node", pl.coalesce(labels).alias("label"), pl.exclude("node"))

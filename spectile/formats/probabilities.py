@@ -41,6 +41,8 @@ class Probabilities:
 
 
 def read_probabilities(source: str, bits: int) -> Probabilities:
+    if not Path(source).exists():
+        raise InputError(f"{source} does not exist.")
     try:
         ids, values = _read(Path(source))
         if values.ndim != 2 or ids.shape != values.shape[:1] or values.dtype.kind not in "biuf":
@@ -55,7 +57,10 @@ def read_probabilities(source: str, bits: int) -> Probabilities:
             f"{source} has {values.shape[1]:,} numbers for each id, and the benchmark's Morgan "
             f"fingerprints (radius 2) have {bits:,} bits."
         )
-    names = [text.decode(errors="replace") if isinstance(text, bytes) else str(text) for text in ids.tolist()]
+    names = [
+        text.decode(errors="replace") if isinstance(text, bytes) else str(text)
+        for text in ids.tolist()
+    ]
     if len(bad := np.flatnonzero(~((values.min(axis=1) >= 0) & (values.max(axis=1) <= 1)))):
         raise InputError(
             f"{source}: the probabilities of {names[bad[0]]!r} are not all between 0 and 1. "
@@ -73,14 +78,16 @@ def _read(path: Path) -> tuple[Array, Array]:
     if path.is_dir():
         return _pair(foreign_arrays(path))
     if zipfile.is_zipfile(path):
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as arrays:
+        with np.load(path, allow_pickle=False) as arrays:
             return _pair(arrays)
     table = pl.read_parquet(path, glob=False)
     ids = table[_named(table.columns, _ID_NAMES)]
     lists = [column.name for column in table if column.dtype in (pl.List, pl.Array)]
     if not lists:
         numbers = pl.selectors.numeric() | pl.selectors.boolean()
-        return ids.to_numpy(), table.drop(ids.name, "__index_level_0__", strict=False).select(numbers).to_numpy()
+        return ids.to_numpy(), table.drop(ids.name, "__index_level_0__", strict=False).select(
+            numbers
+        ).to_numpy()
     column = table[lists[0] if len(lists) == 1 else _named(lists, _VALUE_NAMES)]
     if column.dtype == pl.List:
         column = column.list.to_array(column.list.len().fill_null(0).to_numpy().max(initial=1))

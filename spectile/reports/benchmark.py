@@ -10,7 +10,7 @@ from spectile.formats.outputs import write_table
 from spectile.replacing import replacing
 from spectile.reports.tables import Table, plain_markdown
 
-_TABLES = ("metrics", "audit", "selected", "grid", "skipped", "predictions")
+_TABLES = ("metrics", "audit", "selected", "grid", "comparisons", "skipped", "predictions")
 OUTPUTS = [
     *(f"{name}.csv" for name in _TABLES),
     "predictions.parquet",
@@ -26,15 +26,33 @@ _ASSUMPTIONS = {
 _VARIANTS = {"fallback": "Fallback (+ sub-formula)", "only": "Sub-formula rule only"}
 
 
+def _row_labels(name: str) -> tuple[str, str]:
+    if name not in SETTINGS:
+        return "Your predictions", name
+    setting = SETTINGS[name]
+    return "Beyond the paper" if setting.consensus else _ASSUMPTIONS[
+        setting.assumption
+    ], setting.title
+
+
+def _comparison_table(comparisons: pl.DataFrame) -> Table:
+    whole = comparisons.filter(subset="all").drop("subset", "n")
+    rows = [
+        [*names, f"{difference:+.3f}", f"{low:+.3f} to {high:+.3f}"]
+        for *names, difference, low, high in whole.iter_rows()
+    ]
+    header = ["Dataset", "Split", "Model", "Metric", "Best baseline", "Difference", "95 % interval"]
+    return Table("Table 5: Your predictions against the best baseline", header, rows, labels=5)
+
+
 def _metric_table(title: str, metrics: pl.DataFrame, metric: str) -> Table:
     whole = metrics.filter(pl.col("subset") == "all")
     columns = whole.partition_by("dataset", "split", maintain_order=True)
     rows, last = [], None
     for place, name in enumerate(columns[0]["setting"]):
-        setting = SETTINGS[name]
-        assumption = _ASSUMPTIONS[setting.assumption] if setting.assumption is not last else ""
-        rows.append([assumption, setting.title, *(f"{c[metric][place]:.3f}" for c in columns)])
-        last = setting.assumption
+        group, label = _row_labels(name)
+        rows.append([group * (group != last), label, *(f"{c[metric][place]:.3f}" for c in columns)])
+        last = group
     best = {
         (row, column)
         for column in range(2, 2 + len(columns))
@@ -46,12 +64,21 @@ def _metric_table(title: str, metrics: pl.DataFrame, metric: str) -> Table:
 
 
 def paper_tables(tables: Mapping[str, pl.DataFrame]) -> list[Table]:
-    """Tables 1 to 4; the last only if a setting uses the sub-formula rule."""
+    """Tables 1 to 3; 4 if a setting uses the sub-formula rule, and 5 for a user's models."""
     audit = [
-        [dataset, split, *(f"{n:,}" for n in sizes), f"{cover:.1%}", f"{leak:.1%}", f"{best:.3f}"]
-        for dataset, split, *sizes, cover, leak, best in tables["audit"].iter_rows()
+        [
+            dataset,
+            split,
+            *(f"{n:,}" for n in sizes),
+            f"{cover:.1%}",
+            f"{leak:.1%}",
+            f"{best:.3f}",
+            f"{same:,}",
+        ]
+        for dataset, split, *sizes, cover, leak, best, same in tables["audit"].iter_rows()
     ]
     header = ["Dataset", "Split", "Train", "Val", "Test", "Coverage", "Leakage", "FP oracle"]
+    header.append("Duplicates")
     shown = [
         _metric_table("Table 1: Jaccard index of the fingerprints", tables["metrics"], "jaccard"),
         _metric_table("Table 2: Cosine of the fingerprints", tables["metrics"], "cosine"),
@@ -64,6 +91,8 @@ def paper_tables(tables: Mapping[str, pl.DataFrame]) -> list[Table]:
         ]
         header = ["Dataset", "Split", "Variant", "w", "alpha", "T", "k", "Val"]
         shown.append(Table("Table 4: Hyperparameters selected on validation", header, rows, 3))
+    if "comparisons" in tables:
+        shown.append(_comparison_table(tables["comparisons"]))
     return shown
 
 

@@ -17,7 +17,15 @@ from spectile.reports.tables import Table
 from spectile.similarities.tokens import annotated_peaks
 from spectile.spectra import Spectra
 
-_TABLES = ("predictions", "neighbours", "peaks", "calibration", "candidates", "hit_rates", "skipped")
+_TABLES = (
+    "predictions",
+    "neighbours",
+    "peaks",
+    "calibration",
+    "candidates",
+    "hit_rates",
+    "skipped",
+)
 OUTPUTS = [*(f"{name}.csv" for name in _TABLES), "predictions.parquet", "settings.json"]
 
 
@@ -40,7 +48,9 @@ def _predictions(part: Predicted, library: Spectra) -> pl.DataFrame:
         "confidence": found.expected.round(4),
         **{f"nearest_{name}": library.column(name)[nearest] for name in ("id", "name", "smiles")},
         "nearest_weight": found.scores[:, 0].round(4),
-        "predicted_bits": as_lists(pl.Series(found.bits[chosen]), offsets_of(found.sizes)).list.sort(),
+        "predicted_bits": as_lists(
+            pl.Series(found.bits[chosen]), offsets_of(found.sizes)
+        ).list.sort(),
         "likely_bits": pl.Series(found.bits).arr.to_list(),
         "probabilities": pl.Series(found.probabilities).arr.to_list(),
     }
@@ -82,8 +92,15 @@ def write_predictions(
         both = about[table["query_row"]].hstack(table)
         return both.select(pl.exclude(*own, "query_row"), *own, "query_row")
 
-    whole = pl.DataFrame({"query_row": np.arange(len(queries)), "formula": queries.column("formula")})
-    whole = whole.join(pl.concat([_predictions(part, library) for part in parts]), "query_row", "left", maintain_order="left")
+    whole = pl.DataFrame(
+        {"query_row": np.arange(len(queries)), "formula": queries.column("formula")}
+    )
+    whole = whole.join(
+        pl.concat([_predictions(part, library) for part in parts]),
+        "query_row",
+        "left",
+        maintain_order="left",
+    )
     if "true_ranks" in ranking:
         best = ranking["candidates"].filter(rank=1).select("query_row", best_candidate="smiles")
         for table in (best, ranking["true_ranks"]):
@@ -94,10 +111,14 @@ def write_predictions(
     tables = {
         "predictions": whole.drop("likely_bits", "probabilities").with_columns(bits),
         "neighbours": named(pl.concat([_neighbours(part, library) for part in parts])),
-        "calibration": pl.concat(part.calibration.select(pl.lit(part.setting).alias("setting"), "*") for part in parts),
+        "calibration": pl.concat(
+            part.calibration.select(pl.lit(part.setting).alias("setting"), "*") for part in parts
+        ),
         "skipped": skipped,
     }
-    tables |= {"peaks": named(_peaks(part, queries)) for part in parts if part.setting == "consensus"}
+    for part in parts:
+        if part.setting == "consensus":
+            tables["peaks"] = named(_peaks(part, queries))
     if ranking:
         tables |= {**ranking, "candidates": named(ranking["candidates"])}
     for name in _TABLES:
