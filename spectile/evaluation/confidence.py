@@ -50,7 +50,9 @@ def mock_replicates(spectra: Spectra, seed: int) -> Spectra:
     moved = spectra.mz + random.normal(0, 0.002, len(spectra))[owners]
     intensity = spectra.intensity * np.exp(np.clip(tilt, -9, 9) + noise)
     changed = replace(spectra, mz=np.maximum(moved, 0), intensity=intensity)
-    return changed.keep_peaks(random.random(len(owners)) < random.uniform(0.3, 1, len(spectra))[owners])
+    return changed.keep_peaks(
+        random.random(len(owners)) < random.uniform(0.3, 1, len(spectra))[owners]
+    )
 
 
 class Calibration(NamedTuple):
