@@ -1,6 +1,8 @@
 """Library search in this process, on threads."""
 
 import logging
+import os
+import sys
 import warnings
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -56,14 +58,9 @@ def nearest(
     block_size: int | None = None,
 ) -> Neighbours:
     """`search`, once its settings are resolved."""
-    k, workers = checked("k", k, positive_count), checked("workers", workers, positive_count)
+    k, workers = checked_k(k, len(queries)), checked("workers", workers, positive_count)
     if block_size is not None:
         block_size = checked("block_size", block_size, positive_count)
-    if len(queries) * k > MAX_NEIGHBOURS:
-        raise InputError(
-            f"{k:,} neighbours for each of {len(queries):,} queries exceed the limit of "
-            f"{MAX_NEIGHBOURS:,} in all. Ask for fewer, or search fewer queries at a time."
-        )
     best, reached = Neighbours.unfilled(len(queries), k), None
     if candidates != Candidates():
         # A few queries with a window reach little of a library, and the rest need not be prepared.
@@ -79,6 +76,21 @@ def nearest(
             tiles = [(queries[part], block, best[part]) for part in query_blocks]
             list(threads.map(lambda tile: search_tile(*tile), tiles))
     return best if reached is None else Neighbours(reached[best.rows], best.scores)
+
+
+def checked_k(k: int, queries: int) -> int:
+    k = checked("k", k, positive_count)
+    if queries * k > MAX_NEIGHBOURS:
+        raise InputError(
+            f"{k:,} neighbours for each of {queries:,} queries exceed the limit of "
+            f"{MAX_NEIGHBOURS:,} in all. Ask for fewer, or search fewer queries at a time."
+        )
+    return k
+
+
+def all_cores() -> int:
+    """The cores that this process may use, which on a cluster's node are not all that it has."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def as_spectra(spectra: Spectra | Iterable[Any]) -> Spectra:

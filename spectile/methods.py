@@ -1,6 +1,6 @@
 """From a similarity's name and loose settings to a method: a similarity with its candidates."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from spectile.errors import InputError
 from spectile.parameters import Tolerance, canonical_name, checked
 from spectile.similarities.aligned import Aligned
 from spectile.similarities.catalogue import kind_named, similarity_named
+from spectile.similarities.preprocessing import DEFAULT_ORDERS
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
 from spectile.tiles import Candidates
@@ -18,36 +19,40 @@ from spectile.tiles import Candidates
 AUTO = "auto"
 # What `auto` chooses, unless a setting is given. docs/matching.md has the accuracies behind it.
 FOR_EI = "aligned_cosine", {"mz_power": 1.3, "intensity_power": 0.53}
-FOR_MSMS = "entropy", {"centroid_window": 0.01, "noise_threshold": 0.002}
-PRECURSOR_WINDOWS = {"hrms": Tolerance(0.02), "nrms": Tolerance(0.7)}
+FOR_MSMS = "entropy", {"centroid_window": 0.01}
+PRECURSOR_WINDOWS = {"hrms": Tolerance(0.01), "nrms": Tolerance(0.7)}
 
 
 @dataclass(frozen=True)
 class Method:
     similarity: Similarity
     candidates: Candidates
-    notes: tuple[str, ...] = field(default=(), compare=False)  # what a user must be told
+    notes: tuple[str, ...] = field(
+        default=(), compare=False, repr=False
+    )  # what a user must be told
 
     def settings(self) -> dict[str, Any]:
         """All that it takes to make this method again, whatever the spectra."""
         similarity = self.similarity
         return {"similarity": similarity.name} | similarity.settings() | self.candidates.settings()
 
-    def describe(self) -> str:
-        """One line: the mode, the tolerance, and whatever differs from the defaults."""
-        shown = _changes(self.similarity)
-        if isinstance(self.similarity, Aligned):
-            nominal = self.similarity.mode == "nrms"
-            shown = {name: text for name, text in shown.items() if name != "mode"}
-            scale = "nominal mass" if nominal else f"accurate mass, within {self.similarity.window}"
-            shown.pop("tolerance", None)
-            if shown.get("order") == "FNLW" and nominal:
+    def describe_similarity(self) -> str:
+        """Its name, how closely it matches peaks, and whatever differs from its defaults."""
+        similarity, shown = self.similarity, _changes(self.similarity)
+        window = getattr(similarity, "tolerance", None)
+        scale = f"within {window}" if window else ""
+        if isinstance(similarity, Aligned):
+            scale = "nominal mass" if similarity.mode == "nrms" else f"accurate mass, {scale}"
+            if similarity.order == DEFAULT_ORDERS[similarity.mode]:
                 del shown["order"]
-        else:
-            shown.pop("tolerance", None)
-            window = getattr(self.similarity, "tolerance", None)
-            scale = f"within {window}" if window else ""
-        parts = [scale, *(f"{name} {text}" for name, text in shown.items())]
+            if similarity.mode == "nrms":
+                shown.pop("centroid_window", None)
+        changes = [f"{k} {text}" for k, text in shown.items() if k not in ("mode", "tolerance")]
+        details = ", ".join(filter(None, [scale, *changes]))
+        return f"{similarity.name} ({details})" if details else similarity.name
+
+    def describe(self) -> str:
+        """One line on the similarity and the candidates."""
         limits = _changes(self.candidates)
         window = limits.pop("precursor_tolerance", None)
         pool = [f"identity search, precursors within {window}" if window else "open search"]
@@ -55,8 +60,7 @@ class Method:
             pool.append("matching polarity")
         limits.pop("open_without_precursor", None)
         pool += [f"{name} {text}" for name, text in limits.items()]
-        details = ", ".join(filter(None, parts))
-        return f"{self.similarity.name}{f' ({details})' if details else ''}; {', '.join(pool)}"
+        return f"{self.describe_similarity()}; {', '.join(pool)}"
 
 
 def _changes(settings: Similarity | Candidates) -> dict[str, str]:
@@ -68,9 +72,20 @@ def _changes(settings: Similarity | Candidates) -> dict[str, str]:
         return f"{value:g}" if isinstance(value, float) else str(value)
 
     defaults = {name: getattr(type(settings), name, None) for name in settings.parameter_names()}
-    defaults["order"] = "FCNMWL"
     values = {name: getattr(settings, name) for name in settings.parameter_names()}
     return {name: text(value) for name, value in values.items() if value != defaults[name]}
+
+
+def settings_for(name: str, settings: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Where several similarities share settings: those that are not only for the others."""
+
+    def taken_by(name: str) -> set[str]:
+        return set(
+            (Aligned if canonical_name(name) == AUTO else kind_named(name)).parameter_names()
+        )
+
+    for_others = set().union(*map(taken_by, names)) - taken_by(name)
+    return {key: value for key, value in settings.items() if key not in for_others}
 
 
 def _says_ei(spectra: Spectra) -> bool:

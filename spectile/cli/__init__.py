@@ -14,14 +14,18 @@ SUMMARIES = {
     "benchmark": "Predict fingerprints from nearest neighbours and write the tables.",
     "convert": "Write spectra as MGF, MSP, a table or a fast .zarr library.",
     "demo": "Run the benchmark on simulated spectra.",
+    "evaluate": "Measure how often a search names the right compound.",
     "inspect": "Report what files of spectra hold, and what cannot be read.",
     "network": "Link similar spectra into a molecular network for Cytoscape.",
+    "plot": "Draw a mirror plot of two spectra.",
     "predict": "Predict fingerprints of unknown spectra, and rank candidate structures.",
     "resume": "Continue a run from its saved settings.",
     "runs": "List runs, or follow one.",
+    "search": "Find the best matches of spectra in a library.",
     "serve": "Run the flows that are launched from the UI or submitted.",
     "store": "Show and free the space of a store of results.",
     "submit": "Start a run and return at once.",
+    "tune": "Find the search settings that identify the most compounds.",
     "ui": "Show runs in the Prefect UI.",
 }
 

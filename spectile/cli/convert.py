@@ -1,10 +1,17 @@
 """`spectile convert`: spectra from any format into another."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
+from spectile.cli.search_options import setting_options
 from spectile.errors import InputError
+
+_STEP_SETTINGS = (
+    "mode order mz_min mz_max intensity_min intensity_max centroid_window noise_threshold "
+    "mz_power intensity_power entropy_threshold max_peaks"
+)
 
 
 @click.command("convert")
@@ -12,11 +19,15 @@ from spectile.errors import InputError
 @click.argument("output", metavar="OUT", type=click.Path(path_type=Path))
 @click.option("--append", is_flag=True, help="Add to the .zarr library OUT, all or nothing.")
 @click.option("--overwrite", is_flag=True, help="Replace OUT if it exists.")
-def command(inputs: tuple[Path, ...], output: Path, append: bool, overwrite: bool) -> None:
+@setting_options(_STEP_SETTINGS.split())
+def command(
+    inputs: tuple[Path, ...], output: Path, append: bool, overwrite: bool, settings: dict[str, Any]
+) -> None:
     """Write the spectra of files or folders to OUT.
 
     OUT ends in .mgf, .msp, .tsv or .csv (with or without .gz), .parquet or .zarr.
     A .zarr library opens much faster than the others.
+    No peak changes unless an option asks for a preprocessing step.
     """
     from spectile.formats.outputs import refuse_overwrite
     from spectile.formats.reading import input_files, read_files
@@ -36,7 +47,14 @@ def command(inputs: tuple[Path, ...], output: Path, append: bool, overwrite: boo
     reading = read_files(inputs)
     for message in reading.messages():
         click.echo(message, err=True)
-    count = len(reading.spectra)
+    spectra = reading.spectra
+    if settings:
+        from spectile.similarities.preprocessing import only_steps_asked_for
+
+        spectra = only_steps_asked_for(settings).preprocess(spectra)
+        if emptied := int((spectra.sizes == 0).sum()):
+            click.echo(f"The steps leave {emptied:,} of the spectra without a peak.", err=True)
+    count = len(spectra)
     what = "1 spectrum" if count == 1 else f"{count:,} spectra"
     if append:
         from spectile.storage.library import append_library
@@ -46,8 +64,8 @@ def command(inputs: tuple[Path, ...], output: Path, append: bool, overwrite: boo
                 f"Nothing was added to {output}, because some records were skipped. Mend them, "
                 "or convert the usable ones to a file and append that."
             )
-        total = append_library(reading.spectra, output)
+        total = append_library(spectra, output)
         click.echo(f"Added {what} to {output}, which now holds {total:,}.")
     else:
-        write_spectra(reading.spectra, output)
+        write_spectra(spectra, output)
         click.echo(f"Wrote {what} to {output}.")

@@ -1,7 +1,7 @@
 """Settings files: a method as TOML, and a list of library ids."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import tomli_w
 
 from spectile.errors import InputError, unknown_name
 from spectile.formats.files import read_text
+from spectile.methods import AUTO, settings_for
 from spectile.parameters import PARAMETERS, canonical_name, checked
 from spectile.replacing import replacing
 
@@ -57,5 +58,17 @@ def gather_settings(
 ) -> tuple[str, dict[str, Any]]:
     """The similarity's name and its settings: a settings file's, and over them those given."""
     settings = (read_config(Path(config)) if config else {}) | _with_ids(given or {}, Path())
-    named = str(settings.pop("similarity", "auto"))
+    named = str(settings.pop("similarity", AUTO))
     return similarity or named, settings
+
+
+def gather_methods(
+    similarities: Sequence[str], configs: Sequence[str], given: Mapping[str, Any]
+) -> dict[str, tuple[str, dict[str, Any]]]:
+    """A request for each similarity and each settings file, under a title; `auto` if none."""
+    names = [canonical_name(name) for listed in similarities for name in listed.split(",")]
+    requests = {config: gather_settings(None, config, given) for config in configs}
+    for name in names or ([] if configs else [AUTO]):
+        requests[name] = gather_settings(name, None, given)
+    used = [name for name, _ in requests.values()]
+    return {title: (name, settings_for(name, own, used)) for title, (name, own) in requests.items()}

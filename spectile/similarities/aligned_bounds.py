@@ -134,7 +134,9 @@ def _lifted(ranges: _Ranges, threshold: float, any_scale: bool) -> _Ranges:
     shares = ranges.shares()
     low, high, parts = shares.low, shares.high, shares.parts
     least = ranges.least_sum(np.minimum(term(low), term(high)))
-    most = ranges.reduce(np.add, term(np.maximum(np.minimum(1 / np.e, parts), low)), ranges.possible)
+    most = ranges.reduce(
+        np.add, term(np.maximum(np.minimum(1 / np.e, parts), low)), ranges.possible
+    )
     flattest, steepest = (np.minimum((1 + h) / (1 + threshold), 1) for h in (least, most))
     if any_scale:  # the uncertain exponent then hardly touches the highest peaks
         level = ranges.reduce(np.maximum, ranges.low, ranges.sure)
@@ -178,10 +180,18 @@ def stepped_envelope(
             low, high = np.exp(ranges.low - level), np.exp(ranges.high - level)
             ranges = replace(ranges, low=low, high=high, parts=high)
         shares = ranges.shares()
-        stretch = ranges.reduce(np.add, ranges.parts, ranges.possible) / ranges.least_sum(ranges.low)
+        stretch = ranges.reduce(np.add, ranges.parts, ranges.possible) / ranges.least_sum(
+            ranges.low
+        )
     upper = np.where(shares.possible, shares.high if steep else shares.parts, -1)
     spans = np.searchsorted(chains, spectra.offsets)
-    return Envelope(upper, spectra.offsets, shares.per_chain(shares.low), spans, np.where(np.isfinite(stretch), stretch, 1))
+    return Envelope(
+        upper,
+        spectra.offsets,
+        shares.per_chain(shares.low),
+        spans,
+        np.where(np.isfinite(stretch), stretch, 1),
+    )
 
 
 def channels(mix: Mix, envelope: Envelope, library: bool) -> list[Floats]:

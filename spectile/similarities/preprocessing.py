@@ -1,8 +1,10 @@
 """The steps of library matching as PyCompound defines them, in any valid order."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -115,3 +117,11 @@ class Preprocessing(PeakChoice):
                 for _ in run:
                     spectra = centroid(spectra, self.centroid_window)
         return without_zeros(spectra)
+
+
+def only_steps_asked_for(settings: Mapping[str, Any]) -> Preprocessing:
+    """Where search centroids by default, this does so only given a window or an order with C."""
+    asks_for_centroids = "C" in str(settings.get("order", "")).upper()
+    return Preprocessing(
+        **{**({} if asks_for_centroids else {"centroid_window": None}), **settings}
+    )

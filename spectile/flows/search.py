@@ -1,0 +1,67 @@
+"""Library search as a resumable flow, on the same tiles as in process."""
+
+from pathlib import Path
+from typing import Any
+
+from prefect import flow
+
+from spectile.flows.jobs import Jobs
+from spectile.flows.outcome import Outcome, default_store
+from spectile.flows.searching import QUERY_BLOCK_ROWS, submit_search
+from spectile.formats.configs import gather_settings
+from spectile.formats.search_inputs import SearchInputs
+from spectile.matching import checked_k
+from spectile.reports.search import output_paths, write_search
+from spectile.storage.blocks import put_blocks
+from spectile.tiles import blocks, library_blocks
+
+
+@flow(name="search", persist_result=False)
+def search(
+    queries: str,
+    library: list[str],
+    out: str = "hits.csv",
+    similarity: str | None = None,
+    config: str | None = None,
+    settings: dict[str, Any] | None = None,
+    top: int = 10,
+    all_scores: str | None = None,
+    store: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    block_size: int | None = None,
+) -> Outcome:
+    """Find each query's best matches in a library.
+
+    Args:
+        queries: A file or folder of spectra.
+        library: Files or folders of spectra.
+        out: The table of hits: .csv, .tsv or .parquet.
+        similarity: Its name; by default `auto`, which chooses by the spectra.
+        config: A settings file, such as tune's best.toml.
+        settings: Settings of the similarity and the candidates, such as {"tolerance": "10ppm"}.
+        top: The most hits for each query.
+        all_scores: Also write every pair's score here: .zarr, .csv or .tsv.
+        store: The folder or URL of stored results; beside `out` by default.
+        workers: Threads of the local Dask worker; one a core by default.
+        scheduler: The address of an existing Dask cluster.
+        block_size: Rows in a block. It changes no result.
+    """
+    others = [config, *(settings or {}).values()]
+    inputs = SearchInputs.read(queries, library, output_paths(out, all_scores), others)
+    method = inputs.pairing.method(*gather_settings(similarity, config, settings))
+    ours, theirs = inputs.queries.spectra, inputs.library.spectra
+    with Jobs.open(store or default_store(Path(out).parent), workers, scheduler) as jobs:
+        query_cuts = blocks(len(ours), block_size or QUERY_BLOCK_ROWS)
+        tiles = submit_search(
+            jobs,
+            method.similarity.name.replace("_", " "),
+            put_blocks(jobs.store, ours, query_cuts, "queries"),
+            put_blocks(jobs.store, theirs, library_blocks(theirs, block_size), "library"),
+            method.similarity,
+            method.candidates,
+            checked_k(min(top, len(theirs)), len(ours)),
+        )
+        found = write_search(inputs, method, tiles.neighbours(jobs), out, all_scores)
+    notes = [*inputs.notes(method), f"Searched with {method.describe()}.", found]
+    return Outcome([], notes, Path(out), jobs.states)

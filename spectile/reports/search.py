@@ -1,0 +1,87 @@
+"""What `spectile search` writes, whether it ran in process or as a flow."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from spectile.arrays import Floats
+from spectile.errors import InputError
+from spectile.formats.hits import hits_table
+from spectile.formats.outputs import SEPARATORS, defuse, write_table
+from spectile.formats.search_inputs import SearchInputs
+from spectile.methods import Method
+from spectile.neighbours import Neighbours
+from spectile.replacing import replacing
+from spectile.similarities.similarity import Similarity
+from spectile.spectra import Spectra
+from spectile.tiles import blocks
+
+PAIRS_A_BLOCK = 2**21
+
+
+def output_paths(out: str, all_scores: str | None) -> list[Path]:
+    """The files that a search writes. A name that cannot be used is refused before the work."""
+    if Path(out).suffix.lower() not in (*SEPARATORS, ".parquet"):
+        raise InputError(f"{out}: the name of the hits must end in .csv, .tsv or .parquet.")
+    if all_scores is None:
+        return [Path(out)]
+    matrix = Path(all_scores)
+    if matrix.suffix.lower() == ".zarr":
+        from spectile.storage.matrices import check_replaceable
+
+        check_replaceable(matrix)
+    elif matrix.suffix.lower() not in SEPARATORS:
+        raise InputError(f"{matrix}: the name for --all-scores must end in .zarr, .csv or .tsv.")
+    if matrix.resolve() == Path(out).resolve():
+        raise InputError("--out and --all-scores name the same file.")
+    return [Path(out), matrix]
+
+
+def write_search(
+    inputs: SearchInputs, method: Method, neighbours: Neighbours, out: str, all_scores: str | None
+) -> str:
+    """Write the hits, and the matrix if it is asked for. Gives a sentence on what was found."""
+    queries, library = inputs.queries.spectra, inputs.library.spectra
+    hits = hits_table(queries, library, method, neighbours, inputs.queries.skipped)
+    write_table(hits, out)
+    if all_scores:
+        _write_all_scores(Path(all_scores), queries, library, method.similarity)
+    found, missed = (hits["rank"] == 1).sum(), hits["reason"].count()
+    why = " The column `reason` says why the others have none." if missed else ""
+    return f"{found:,} of {found + missed:,} queries have a hit.{why}"
+
+
+def _score_blocks(
+    queries: Spectra, library: Spectra, similarity: Similarity, rows: int
+) -> Iterator[Floats]:
+    prepared = similarity.prepare_library(library)
+    for part in blocks(len(queries), rows):
+        block = queries[part]
+        pairs = np.divmod(np.arange(len(block) * len(library)), len(library))
+        scores = similarity.score_prepared(similarity.prepare_queries(block), prepared, *pairs)[0]
+        yield scores.reshape(len(block), len(library))
+
+
+def _write_all_scores(
+    path: Path, queries: Spectra, library: Spectra, similarity: Similarity
+) -> None:
+    rows = max(PAIRS_A_BLOCK // len(library), 1)
+    scores = _score_blocks(queries, library, similarity, rows)
+    if path.suffix.lower() == ".zarr":
+        from spectile.storage.matrices import write_matrix
+
+        write_matrix(path, queries.metadata["id"], library.metadata["id"], scores, rows)
+        return
+    separator = SEPARATORS[path.suffix.lower()]
+
+    def cells(texts: pl.Series) -> pl.Series:
+        return '"' + defuse(texts.to_frame()).to_series().str.replace_all('"', '""') + '"'
+
+    # Joined here, since a table with a column for each library spectrum would be very slow.
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.write(separator.join(["query_id", *cells(library.metadata["id"])]) + "\n")
+        for part, block in zip(blocks(len(queries), rows), scores, strict=True):
+            lines = pl.Series(block).arr.to_list().cast(pl.List(pl.String)).list.join(separator)
+            file.writelines(cells(queries.metadata["id"][part]) + separator + lines + "\n")

@@ -1,0 +1,93 @@
+"""What `spectile tune` writes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from spectile.formats.configs import write_config
+from spectile.formats.outputs import write_table
+from spectile.methods import Method
+from spectile.reports import accuracy
+from spectile.reports.figures import BLUE, VERMILION, new_figure, save_figure
+from spectile.reports.tables import Table
+
+OUTPUTS = ["trials.csv", "trials.png", "best.toml", "split.csv", "settings.json", *accuracy.OUTPUTS]
+SHOWN_TRIALS = 5
+PLOTTED_PARAMETERS = 8
+
+
+def _column(name: str, values: list[Any]) -> pl.Series:
+    """Numbers if all are; otherwise the text that the option takes."""
+    if all(value is None or type(value) in (int, float) for value in values):
+        return pl.Series(name, values, pl.Float64)
+
+    def text(value: Any) -> str | None:
+        if isinstance(value, dict):
+            return "+".join(f"{measure}:{weight:g}" for measure, weight in value.items())
+        return None if value is None else str(value)
+
+    return pl.Series(name, [text(value) for value in values], pl.String)
+
+
+def trials_table(trials: Sequence[tuple[Method, float]], tuned: Sequence[str]) -> pl.DataFrame:
+    """In the order tried. A parameter is empty where the similarity does not have it."""
+    settings = [method.settings() for method, _ in trials]
+    for row in settings:
+        row["open"] = row["precursor_tolerance"] is None
+    columns = [_column(name, [row.get(name) for row in settings]) for name in tuned]
+    top1 = pl.Series("top1", [accuracy for _, accuracy in trials]).round(6)
+    return pl.DataFrame([*columns, top1]).with_row_index("trial", offset=1)
+
+
+def plot_trials(trials: pl.DataFrame) -> Figure:
+    """Accuracy against the trial's number and against each parameter, the best trial marked."""
+    names = trials.columns[:-1][: PLOTTED_PARAMETERS + 1]
+    columns = min(len(names), 3)
+    rows = -(-len(names) // columns)
+    figure, panels = new_figure(rows, columns, (3.4 * columns + 0.4, 3 * rows + 0.4), sharey=True)
+    best, top1 = trials["top1"].arg_max() or 0, trials["top1"].to_numpy()
+    for place, (name, axes) in enumerate(zip(names, panels, strict=False)):
+        values = trials[name].fill_null("none" if trials[name].dtype == pl.String else np.nan)
+        axes.scatter(values.to_list(), top1, s=12, color=BLUE, alpha=0.6, linewidths=0)
+        axes.scatter([values[best]], [top1[best]], s=110, marker="*", color=VERMILION, label="best")
+        axes.set(xlabel=name, ylabel="" if place % columns else "Top-1 accuracy")
+        if values.dtype == pl.String:
+            axes.tick_params(axis="x", labelrotation=45)
+    for axes in panels[len(names) :]:
+        axes.set_visible(False)
+    panels[0].legend(loc="lower right", frameon=False)
+    figure.suptitle("Trials on the selection compounds")
+    return figure
+
+
+def best_trials(trials: pl.DataFrame) -> Table:
+    leading = trials.sort("top1", descending=True, maintain_order=True).head(SHOWN_TRIALS)
+    rows = [
+        [*(f"{v:g}" if isinstance(v, float) else str(v or "") for v in values), f"{top1:.3f}"]
+        for *values, top1 in leading.iter_rows()
+    ]
+    title = f"The best of {trials.height:,} trials, on the selection compounds"
+    return Table(title, leading.columns, rows, labels=0)
+
+
+def write_tuning(
+    folder: Path,
+    trials: Sequence[tuple[Method, float]],
+    tuned: Sequence[str],
+    best: Method,
+    by_rank: pl.DataFrame,
+    split: pl.DataFrame,
+) -> tuple[list[Table], list[Path]]:
+    """Write OUTPUTS but the settings, and give the tables and plots to show."""
+    table = trials_table(trials, tuned)
+    write_table(table, folder / "trials.csv")
+    write_table(split, folder / "split.csv")
+    write_config(best.settings(), folder / "best.toml")
+    save_figure(plot_trials(table), folder / "trials.png")
+    plots = [folder / "trials.png", accuracy.write_accuracy(folder, by_rank)]
+    held_out = accuracy.accuracy_table("Accuracy on the held-out compounds", by_rank)
+    return [best_trials(table), held_out], plots

@@ -1,0 +1,47 @@
+"""A whole matrix of scores as a Zarr group, written a block of queries at a time."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import zarr
+
+from spectile.arrays import Floats
+from spectile.errors import InputError
+from spectile.replacing import replacing
+from spectile.storage.blocks import text_array
+
+VERSION = 1
+_MARK = "spectile_scores"
+
+
+def check_replaceable(path: Path) -> None:
+    """Only another matrix of scores may be replaced."""
+    record = path / "zarr.json"
+    if path.exists() and not (record.is_file() and _MARK.encode() in record.read_bytes()):
+        raise InputError(f"{path} exists, and is no matrix of scores. Name another.")
+
+
+def write_matrix(
+    path: Path, query_ids: pl.Series, library_ids: pl.Series, blocks: Iterable[Floats], rows: int
+) -> None:
+    """`scores` (query, library), `query_id` and `library_id`. Each block has `rows` queries."""
+    check_replaceable(path)
+    with replacing(path) as draft:
+        group = zarr.create_group(draft, attributes={_MARK: VERSION})
+        for side, ids in (("query", query_ids), ("library", library_ids)):
+            array = group.create_array(
+                f"{side}_id", shape=ids.shape, dtype=str, dimension_names=[side]
+            )
+            array[:] = text_array(ids)
+        scores = group.create_array(
+            "scores",
+            shape=(len(query_ids), len(library_ids)),
+            chunks=(min(rows, len(query_ids)), min(len(library_ids), 2**16)),
+            dtype=np.float64,
+            fill_value=np.nan,
+            dimension_names=["query", "library"],
+        )
+        for place, block in enumerate(blocks):
+            scores[place * rows : place * rows + len(block)] = block
