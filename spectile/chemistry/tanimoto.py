@@ -20,24 +20,15 @@ def path_fingerprints(structures: Iterable[str | None]) -> tuple[Bits, Mask]:
     A structure is an InChI or a SMILES. One that is missing, does not parse or sets no bit
     (a lone atom has no path) is a row of zeros. Repeated structures are computed once.
     """
-    from rdkit import Chem, rdBase
     from rdkit.Chem.rdFingerprintGenerator import GetRDKitFPGenerator
+
+    from spectile.chemistry.molecules import molecules, packed_fingerprint
 
     distinct: dict[str | None, int] = {}
     rows = [distinct.setdefault(structure, len(distinct)) for structure in structures]
     generator = GetRDKitFPGenerator(fpSize=PATH_BITS)
-    packed = np.zeros((len(distinct), PATH_BITS // 8), np.uint8)
-    with rdBase.BlockLogs():
-        for row, structure in enumerate(distinct):
-            text = (structure or "").strip().strip("\"'")
-            if text.lower().startswith(("inchi=", "1s/", "1/")):
-                molecule = Chem.MolFromInchi("InChI=" + text.split("=", 1)[-1])
-            else:
-                molecule = Chem.MolFromSmiles(text)
-            if molecule is not None:
-                bits = generator.GetFingerprintAsNumPy(molecule)
-                packed[row] = np.packbits(bits, bitorder="little")
-    words = packed.view(np.uint64)[rows]
+    packed = [packed_fingerprint(generator, molecule) for molecule in molecules(distinct)]
+    words = np.array(packed, np.uint64).reshape(-1, PATH_BITS // 64)[rows]
     return words, np.asarray(words.any(axis=1))
 
 
