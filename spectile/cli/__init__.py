@@ -14,6 +14,7 @@ SUMMARIES = {
     "benchmark": "Predict fingerprints from nearest neighbours and write the tables.",
     "convert": "Write spectra as MGF, MSP, a table or a fast .zarr library.",
     "demo": "Run the benchmark on simulated spectra.",
+    "embed": "Write each spectrum's MS2DeepScore or DreaMS embedding.",
     "evaluate": "Measure how often a search names the right compound.",
     "inspect": "Report what files of spectra hold, and what cannot be read.",
     "network": "Link similar spectra into a molecular network for Cytoscape.",
@@ -25,8 +26,10 @@ SUMMARIES = {
     "serve": "Run the flows that are launched from the UI or submitted.",
     "store": "Show and free the space of a store of results.",
     "submit": "Start a run and return at once.",
+    "train": "Train an MS2DeepScore model with dropout.",
     "tune": "Find the search settings that identify the most compounds.",
     "ui": "Show runs in the Prefect UI.",
+    "uncertainty": "Measure how far an MS2DeepScore model's scores can be trusted.",
 }
 
 

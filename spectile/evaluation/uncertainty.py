@@ -99,6 +99,11 @@ class ErrorSums:
         return int(self.joint[:, :CELLS].sum())
 
 
+def check_max_iqr(max_iqr: float | None) -> None:
+    if max_iqr is not None and not max_iqr >= 0:
+        raise InputError(f"The largest IQR must be 0 or more, not {max_iqr}.")
+
+
 def identities_of(spectra: Spectra) -> Ints:
     """A digest of each spectrum's id and peaks, which finds a query again in a library."""
     digests = b"".join(
@@ -122,8 +127,7 @@ def reduce_tile(
     have the columns of `PAIR_SCHEMA`, and rise by query row, then library row. No bit of a
     pair's numbers depends on how the blocks are cut.
     """
-    if max_iqr is not None and not max_iqr >= 0:
-        raise InputError(f"The largest IQR must be 0 or more, not {max_iqr}.")
+    check_max_iqr(max_iqr)
     sums, passing = ErrorSums(), [PAIR_SCHEMA.to_frame()]
     for rows, median, iqr in _strips(query, library, same_set):
         tanimoto = _labels(query, rows, library)

@@ -1,55 +1,100 @@
-"""Submit the embedding of stored spectra, in blocks that depend on the model alone."""
+"""What the flows of the learned models share: reading for a model, and submitting embeddings."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
 
 from spectile.errors import InputError
 from spectile.flows.jobs import Jobs
-from spectile.models.sources import ModelSource
+from spectile.formats.reading import read_files
 from spectile.similarities.dense import Dense
 from spectile.similarities.learned import Learned
-from spectile.storage.blocks import Block
+from spectile.spectra import Spectra
+from spectile.storage.blocks import COLUMNS, Block, put_blocks
+from spectile.storage.columns import put_columns
 from spectile.storage.embeddings import embedded_arrays
-from spectile.storage.models import put_model
+from spectile.storage.keys import Key
+from spectile.storage.models import StoredModel, put_model
 from spectile.tasks.embedding import Embed, Rows
+
+if TYPE_CHECKING:
+    from spectile.models.dreams import Dreams
+    from spectile.models.ms2deepscore import Model
 
 # Fixed, because the other spectra in a block change the last digits of a DreaMS embedding.
 EMBEDDED_ROWS = {"ms2deepscore": 8192, "dreams": 1024}
+STRUCTURE_COLUMNS = ("inchi", "smiles")
 
 
-def recut(stored: Sequence[Block], size: int) -> list[Rows]:
-    first, last = (stored[0].start, stored[-1].stop) if stored else (0, 0)
-    return [Rows.of(stored, start, min(start + size, last)) for start in range(first, last, size)]
+@dataclass(frozen=True, eq=False)
+class Readable:
+    """Spectra, with what a model makes of them."""
+
+    spectra: Spectra
+    problems: pl.Series  # why the model flags a spectrum, or null
+    skipped: pl.DataFrame  # file, record, id, reason: the unreadable and the flagged
+    notes: list[str]
 
 
-def submit_embeddings(
-    jobs: Jobs, role: str, stored: Sequence[Block], source: ModelSource, device: str
-) -> list[Block]:
-    """Blocks of the embeddings of consecutive blocks of spectra."""
-    # Loaded here first, so that a refusal names the user's file and not a worker's copy.
-    needed = source.load("cpu").columns
-    if needed and stored and (absent := set(needed) - set(jobs.load(stored[0].key))):
-        raise InputError(
-            f"{source.name} reads {', '.join(sorted(absent))} from the spectra, which this "
-            "command does not pass to its workers."
+def read_for(model: Model | Dreams, paths: Sequence[str]) -> Readable:
+    """InputError if the model can use none of the spectra."""
+    reading, where = read_files(paths).fragment_spectra(), ", ".join(paths)
+    spectra, notes = reading.spectra, reading.messages()
+    problems = pl.Series("reason", model.problems(spectra), pl.String)
+    if not problems.null_count():
+        raise InputError(f"The model can use no spectrum of {where}: {problems.mode().min()!s}.")
+    flagged = spectra.metadata.select("id", problems, file=pl.lit(where)).drop_nulls("reason")
+    for (reason,), group in flagged.group_by("reason", maintain_order=True):
+        notes.append(f"Flagged {len(group):,} in {where}, such as {group['id'][0]!r}: {reason}.")
+    if count := int(model.other_polarity(spectra).sum()):
+        notes.append(
+            f"The model was not trained on the polarity of {count:,} of the spectra in {where}; "
+            "their scores mean little."
         )
-    model, embedded = put_model(jobs.store, source), []
-    for rows in recut(stored, EMBEDDED_ROWS[source.kind]):
-        title = f"{source.kind} embeddings, {role} {rows.start:,}-{rows.stop - 1:,}"
-        job = Embed(title=title, spectra=rows, model=model, device=device)
-        embedded.append(Block(jobs.submit("Embeddings", job), rows.start, rows.stop))
-    return embedded
+    return Readable(spectra, problems, pl.concat([reading.skipped, flagged], how="diagonal"), notes)
+
+
+def put_rows(jobs: Jobs, spectra: Spectra, columns: Iterable[str], title: str) -> Rows:
+    """Store spectra as one block, with further metadata columns."""
+    stored = put_blocks(jobs.store, spectra, [slice(0, len(spectra))], title)
+    return Rows(tuple(stored), 0, len(spectra), put_columns(jobs.store, spectra, columns, title))
+
+
+def submit_embedding(jobs: Jobs, title: str, rows: Rows, model: StoredModel, device: str) -> Key:
+    return jobs.submit("Embeddings", Embed(title=title, spectra=rows, model=model, device=device))
 
 
 def embedded_blocks(
     jobs: Jobs, role: str, stored: Sequence[Block], similarity: Dense
 ) -> list[Block]:
-    """A model's embeddings are jobs. Precomputed ones are stored from here."""
+    """The embeddings of consecutive blocks: jobs for a model, or else stored from here."""
+    model, size = None, EMBEDDED_ROWS["ms2deepscore"]
     if isinstance(similarity, Learned):
-        return submit_embeddings(jobs, role, stored, similarity.source, similarity.device)
+        model, size = _put_checked(jobs, similarity), EMBEDDED_ROWS[similarity.kind]
+    first, last = (stored[0].start, stored[-1].stop) if stored else (0, 0)
     embedded = []
-    for rows in recut(stored, EMBEDDED_ROWS["ms2deepscore"]):
-        spectra = rows.load(jobs.store)
-        arrays = embedded_arrays(spectra, similarity.embed(spectra))
-        key = jobs.store.put("embeddings", arrays, f"{role} {rows.start:,}-{rows.stop - 1:,}")
-        embedded.append(Block(key, rows.start, rows.stop))
+    for start in range(first, last, size):
+        rows = Rows.of(stored, start, min(start + size, last))
+        title = f"{similarity.name} embeddings, {role} {start:,}-{rows.stop - 1:,}"
+        if model and isinstance(similarity, Learned):
+            key = submit_embedding(jobs, title, rows, model, similarity.device)
+        else:
+            spectra = rows.load(jobs.store)
+            arrays = embedded_arrays(spectra, similarity.embed(spectra))
+            key = jobs.store.put("embeddings", arrays, title)
+        embedded.append(Block(key, start, rows.stop))
     return embedded
+
+
+def _put_checked(jobs: Jobs, similarity: Learned) -> StoredModel:
+    # Loaded here first, so that a refusal names the user's file and not a worker's copy.
+    if absent := sorted(set(similarity.source.load("cpu").columns) - set(COLUMNS)):
+        raise InputError(
+            f"{similarity.model} reads {', '.join(absent)} from the spectra, which a search on "
+            "Dask does not pass to its workers. Use spectile.search in Python, or `spectile embed`."
+        )
+    return put_model(jobs.store, similarity.source)

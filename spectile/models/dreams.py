@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from spectile.arrays import Singles, reduce_rows
+from spectile.arrays import Mask, Singles, reduce_rows
 from spectile.errors import InputError
 from spectile.models.devices import pick_device
 from spectile.models.dreams_checkpoint import read_checkpoint
@@ -53,6 +53,10 @@ class Dreams:
         }
         reasons = [None, *checks]
         return [reasons[first] for first in np.select(list(checks.values()), [1, 2, 3])]
+
+    def other_polarity(self, spectra: Spectra) -> Mask:
+        """The negative spectra, which DreaMS never saw. They are embedded all the same."""
+        return spectra.column("polarity").eq_missing("negative").to_numpy()
 
     def embed(self, spectra: Spectra, batch_tokens: int | None = None) -> Singles:
         """(spectra, dimensions) embeddings, not of unit length; zero for a flagged spectrum.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from spectile.errors import InputError
 from spectile.formats.downloads import fetch
@@ -69,6 +69,10 @@ class ModelSource:
     def sha256(self) -> str:
         with self.path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
+
+    def record(self) -> dict[str, Any]:
+        """What a run's record says of the model."""
+        return {"model": str(self.path), "model_sha256": self.sha256}
 
     def load(self, device: str) -> Model | Dreams:
         """The model, loaded once for as long as its file stays the same."""

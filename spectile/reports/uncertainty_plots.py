@@ -1,9 +1,8 @@
 """Plots of a dropout ensemble, and of the training that came before it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
@@ -113,22 +112,21 @@ def plot_tsne(
     return figure
 
 
-def plot_learning_curve(rows: Iterable[tuple[float, float, float]]) -> Figure:
-    """Rows of (pairs seen, training RMSE, validation RMSE); the lowest validation is marked."""
-    pairs, training, validation = np.array(list(rows), float).reshape(-1, 3).T
+def plot_learning_curve(rows: Iterable[Sequence[float]], kept: int | None = None) -> Figure:
+    """Rows of pairs seen and three RMSEs: training, bin-averaged and plain validation.
+
+    The row `kept` is marked.
+    """
+    pairs, *errors = np.array(list(rows), float).reshape(-1, 4).T
     figure, (axes,) = new_figure()
-    axes.plot(pairs, training, marker=".", label="Training")
-    axes.plot(pairs, validation, marker=".", linestyle="--", label="Validation")
-    _mark_lowest(axes, pairs, validation)
-    axes.set(xlabel="Pairs seen", ylabel="RMSE against Tanimoto", title="Learning curve")
+    names = "Training loss", "Validation, bin-averaged", "Validation, plain"
+    for values, name, colour in zip(errors, names, (GREY, VERMILION, BLUE), strict=True):
+        axes.plot(pairs, values, marker=".", color=colour, label=name)
+    if kept is not None:
+        axes.axvline(pairs[kept], color=BLACK, linestyle=":", label=f"Kept: epoch {kept + 1}")
+    axes.set(xlabel="Pairs drawn", ylabel="RMSE against Tanimoto", title="Learning curve")
     axes.set_xlim(left=0)
+    axes.set_ylim(bottom=0)
     axes.xaxis.set_major_formatter(EngFormatter())
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="lower left")
     return figure
-
-
-def _mark_lowest(axes: Axes, pairs: Array, rmse: Array) -> None:
-    if np.isfinite(rmse).any():
-        best = np.nanargmin(rmse)
-        label = f"Lowest validation RMSE, {rmse[best]:.3f}"
-        axes.plot(pairs[best], rmse[best], "o", color=BLACK, fillstyle="none", ms=10, label=label)

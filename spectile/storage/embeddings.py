@@ -44,20 +44,19 @@ def require_replaceable(path: Path) -> None:
 
 def write_embeddings(
     path: Path,
-    texts: Mapping[str, Iterable[str | None]],
+    columns: Mapping[str, Array],
     parts: Iterable[Singles],
     dimensions: int,
     attributes: Mapping[str, Any],
 ) -> None:
-    """Write `embeddings` a block at a time, beside the columns `texts`. Whole or not at all."""
+    """Write `embeddings` a block at a time, beside the `columns`. Whole or not at all."""
     require_replaceable(path)
     with replacing(path) as draft:
         group = zarr.create_group(draft, zarr_format=3, attributes={_MARK: VERSION, **attributes})
-        for name, column in texts.items():
-            values = text_array(column)
-            group.create_array(name, shape=values.shape, dtype=str, dimension_names=["spectrum"])[
-                :
-            ] = values
+        for name, values in columns.items():
+            dtype = str if values.dtype.kind == "T" else values.dtype
+            layout: Any = {"shape": values.shape, "dtype": dtype, "dimension_names": ["spectrum"]}
+            group.create_array(name, **layout)[:] = values
         array = group.create_array(
             "embeddings",
             shape=(0, dimensions),

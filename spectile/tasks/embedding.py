@@ -12,6 +12,7 @@ from spectile.models.sources import load_either
 from spectile.neighbours import Neighbours
 from spectile.spectra import Spectra
 from spectile.storage.blocks import Block
+from spectile.storage.columns import with_columns
 from spectile.storage.embeddings import embedded_arrays, load_embedded
 from spectile.storage.keys import Key, key_of_text
 from spectile.storage.models import StoredModel
@@ -45,6 +46,7 @@ class Rows(NamedTuple):
     blocks: tuple[Block, ...]
     start: int
     stop: int
+    columns: Key | None = None  # further metadata of these rows
 
     @classmethod
     def of(cls, stored: Sequence[Block], start: int, stop: int) -> Rows:
@@ -55,7 +57,7 @@ class Rows(NamedTuple):
             spectra_in(store, block.key)[max(self.start - block.start, 0) : self.stop - block.start]
             for block in self.blocks
         ]
-        return Spectra.concatenate(parts)
+        return with_columns(store, Spectra.concatenate(parts), self.columns)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +73,7 @@ class Embed(Job):
     @cached_property
     def key(self) -> Key:
         digest = key_of_text(self.kind, f"{self!r} {CODE_VERSION}").partition("/")[2]
-        return Key(f"{self.kind}/{self.model.checksum}-{digest}")
+        return Key(f"{self.kind}/{self.model.checksum[:8]}{digest[8:]}")
 
     def compute(self, store: Store) -> Arrays:
         spectra = self.spectra.load(store)

@@ -105,7 +105,8 @@ def test_a_few_spectra_can_be_mapped(count):
     assert f"{count} spectra" in drawn(figure)
 
 
-def test_the_learning_curve_marks_the_lowest_validation_error():
-    figure = plot_learning_curve([(0, np.nan, 0.4), (1000, 0.2, 0.21), (2000, 0.1, 0.25)])
-    assert_array_equal(figure.axes[0].lines[2].get_xydata(), [[1000, 0.21]])
-    assert "Lowest" not in drawn(plot_learning_curve([]))
+def test_the_learning_curve_marks_the_epoch_that_was_kept():
+    figure = plot_learning_curve([(500, 0.3, 0.4, 0.2), (1000, 0.2, 0.3, 0.1)], kept=1)
+    assert_array_equal(figure.axes[0].lines[2].get_xydata(), [[500, 0.2], [1000, 0.1]])
+    assert_array_equal(figure.axes[0].lines[3].get_xdata(), [1000, 1000])
+    assert "Kept" not in drawn(plot_learning_curve([]))

@@ -54,7 +54,8 @@ class Model:
             cause = "it has one hidden layer" if self.network.dropout else "its dropout rate is 0"
             raise InputError(
                 f"This model has no active dropout ({cause}), so it cannot give an IQR. Train one "
-                "with `spectile train`, or give this model's embedding evaluator with --evaluator."
+                "with `spectile train`, or give this model's embedding evaluator to `spectile "
+                "search` or `spectile embed` with --evaluator."
             )
 
     def problems(self, spectra: Spectra) -> list[str | None]:
