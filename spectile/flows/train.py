@@ -2,6 +2,7 @@
 
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -127,7 +128,7 @@ def train(
             trained["file"].tofile(draft)
         write_spectra(spectra[rows.test], folder / "test.mgf")
         write_table(labelled.skipped, folder / "skipped.csv")
-        schema = {field.name: field.type for field in fields(Epoch)}
+        schema: Any = {field.name: field.type for field in fields(Epoch)}
         curve = pl.DataFrame(trained["curve"], list(schema), orient="row").cast(schema)
         curve = curve.with_columns(kept=pl.col("epoch") == trained["best_epoch"][0])
         plot = _write_curve(folder, curve)

@@ -51,7 +51,7 @@ def _read(path: Path) -> tuple[Array, Array]:
     if path.is_dir():
         return open_embeddings(path)
     if suffix == ".npz":
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as arrays:
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as arrays:
             return arrays[_id_name(arrays.files)], arrays["embeddings"]
     if suffix == ".parquet":
         table = pl.read_parquet(path, glob=False)
