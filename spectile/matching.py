@@ -79,7 +79,7 @@ def nearest(
 
 
 def checked_k(k: int, queries: int) -> int:
-    k = checked("k", k, positive_count)
+    k = int(checked("k", k, positive_count))
     if queries * k > MAX_NEIGHBOURS:
         raise InputError(
             f"{k:,} neighbours for each of {queries:,} queries exceed the limit of "

@@ -132,7 +132,8 @@ class Pairing:
         for column in ("polarity", "adduct"):
             if getattr(candidates, column) and self.library.column(column).is_null().all():
                 notes.append(f"The library gives no {column}, so that filter is not applied.")
-                candidates = replace(candidates, **dict.fromkeys([column], None))
+                lifted: dict[str, Any] = {column: None}
+                candidates = replace(candidates, **lifted)
         self._check_candidates(candidates)
         return Method(similarity, candidates, tuple(notes))
 

@@ -67,3 +67,10 @@ def simulated(tmp_path_factory):
     path = tmp_path_factory.mktemp("simulated") / "simulated.tsv"
     write_spectra(simulate_spectra(150), path)
     return path
+
+
+@pytest.fixture(scope="session")
+def massbank(shared):
+    import spectile
+
+    return spectile.read(shared / "massbank" / "ms2.tsv.gz")

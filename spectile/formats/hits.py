@@ -81,12 +81,12 @@ def _reasons(queries: Spectra, library: Spectra, method: Method) -> pl.Series:
         window and not candidates.open_without_precursor
     )
     limited = candidates.min_score is not None or candidates.min_matched_peaks > 0
+    in_window = f" has its precursor within {window}" if window else ""
     reasons = {
         "all its intensities are zero": reduce_rows(np.maximum, queries.intensity, queries.offsets)
         == 0,
         "no precursor m/z, which the precursor window needs": no_precursor,
-        f"no candidate in the library{f' has its precursor within {window}' if window else ''}": sizes
-        == 0,
+        f"no candidate in the library{in_window}": sizes == 0,
     }
     otherwise = (
         "no candidate reaches the minimum score and matched peaks"

@@ -1,7 +1,7 @@
 """Identification accuracy as tables and a plot."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -55,10 +55,10 @@ def plot_accuracy_by_rank(by_rank: pl.DataFrame) -> "Figure":
     figure, (axes,) = new_figure()
     for place, curve in enumerate(by_rank.partition_by("method", maintain_order=True)):
         ranks, marker = curve["rank"], "osD^v<>P"[place % 8]
-        style = {"markersize": 4, "markevery": max(len(ranks) // 20, 1)}
+        style: dict[str, Any] = {"markersize": 4, "markevery": max(len(ranks) // 20, 1)}
         (line,) = axes.plot(
             ranks, curve["accuracy"], marker=marker, label=curve["method"][0], **style
-        )  # type: ignore[arg-type]
+        )
         axes.fill_between(
             ranks, curve["low"], curve["high"], color=line.get_color(), alpha=0.15, lw=0
         )

@@ -83,7 +83,8 @@ def plot_mirror(
     spacing = 0.06 * np.ptp(every_mz) if len(every_mz) else 0
     titles = (
         "As read",
-        f"After preprocessing: score {alignment.score:.4f}, {len(alignment.pairs)} matched peaks (dotted)",
+        f"After preprocessing: score {alignment.score:.4f}, "
+        f"{len(alignment.pairs)} matched peaks (dotted)",
     )
     for axes, halves, title in zip(panels, (raw, aligned), titles, strict=True):
         for half, sign, colour in zip(halves, (1, -1), (BLUE, VERMILION), strict=True):

@@ -53,14 +53,13 @@ def plot_trials(trials: pl.DataFrame) -> Figure:
     for place, (name, axes) in enumerate(zip(names, panels, strict=False)):
         values = trials[name].fill_null("none" if trials[name].dtype == pl.String else np.nan)
         axes.scatter(values.to_list(), top1, s=12, color=BLUE, alpha=0.6, linewidths=0)
-        axes.scatter([values[best]], [top1[best]], s=110, marker="*", color=VERMILION, label="best")
+        axes.scatter([values[best]], [top1[best]], s=110, marker="*", color=VERMILION)
         axes.set(xlabel=name, ylabel="" if place % columns else "Top-1 accuracy")
         if values.dtype == pl.String:
             axes.tick_params(axis="x", labelrotation=45)
     for axes in panels[len(names) :]:
         axes.set_visible(False)
-    panels[0].legend(loc="lower right", frameon=False)
-    figure.suptitle("Trials on the selection compounds")
+    figure.suptitle("Trials on the selection compounds; the star is the best")
     return figure
 
 

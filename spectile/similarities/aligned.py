@@ -189,8 +189,8 @@ class Mixture(Aligned):
             raise unknown_name("measure in the weights", name, MEASURES)
         if self.ceiling > 1:
             raise InputError(
-                f"With entropy_order {self.entropy_order:g}, above 1, renyi is unbounded and cannot "
-                "join a mixture. Lower entropy_order, or give weights without renyi."
+                f"With entropy_order {self.entropy_order:g}, above 1, renyi is unbounded and "
+                "cannot join a mixture. Lower entropy_order, or give weights without renyi."
             )
 
     @property

@@ -220,4 +220,4 @@ def channels(mix: Mix, envelope: Envelope, library: bool) -> list[Floats]:
     if library:  # room for float32 rounding, when many of a spectrum's peaks add to one sum
         spare = np.repeat(1 + 1e-6 + 1.2e-7 * sizes, sizes)
         weights = [channel * spare for channel in weights]
-    return [*weights, (envelope.upper >= 0) * 1.0] if mix.any_binary else weights
+    return [*weights, (envelope.upper >= 0).astype(np.float64)] if mix.any_binary else weights

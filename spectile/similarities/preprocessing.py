@@ -121,7 +121,6 @@ class Preprocessing(PeakChoice):
 
 def only_steps_asked_for(settings: Mapping[str, Any]) -> Preprocessing:
     """Where search centroids by default, this does so only given a window or an order with C."""
+    unasked: dict[str, Any] = {"centroid_window": None}
     asks_for_centroids = "C" in str(settings.get("order", "")).upper()
-    return Preprocessing(
-        **{**({} if asks_for_centroids else {"centroid_window": None}), **settings}
-    )
+    return Preprocessing(**(settings if asks_for_centroids else {**unasked, **settings}))
