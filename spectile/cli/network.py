@@ -33,6 +33,12 @@ from spectile.cli.search_options import search_options
     help="Larger components lose their weakest edges; 0 for no limit.",
 )
 @click.option(
+    "--remove-precursor",
+    type=click.FloatRange(0),
+    metavar="DA",
+    help="Ignore peaks this close to the precursor. [default: 17 for auto, else 0]",
+)
+@click.option(
     "--library",
     multiple=True,
     type=click.Path(exists=True),
@@ -52,6 +58,6 @@ def command(spectra: tuple[str, ...], library: tuple[str, ...], **options: Any) 
     """Link similar SPECTRA into a molecular network for Cytoscape.
 
     The defaults are GNPS's: --min-score 0.7, --min-matched-peaks 6 and, for `auto`, the modified
-    cosine of square-root intensities within 0.02 Da.
+    cosine of square-root intensities within 0.02 Da, without the peaks near the precursor.
     """
     run_flow("network", spectra=list(spectra), library=list(library), **options)

@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from scipy import linalg
-from scipy.sparse import csr_array
 
 from spectile.arrays import Array, Floats, Ints, Singles, gather, reduce_rows, row_of_each
 from spectile.evaluation.fingerprints import SetBits
+from spectile.evaluation.hints import Hints
+from spectile.evaluation.profiles import Profiles, traits, usual_counts
 from spectile.kernels.subformula import formula_similarities
 from spectile.similarities.catalogue import similarity_named
 from spectile.similarities.subformula import TokenLibrary
-from spectile.similarities.tokens import Tokens, annotate, element_counts, mass_tokens
+from spectile.similarities.tokens import Tokens, annotate, mass_tokens
 from spectile.spectra import Spectra
 from spectile.tiles import blocks
 
@@ -26,7 +27,6 @@ HETEROATOM_WEIGHT = 8.0
 FLATTENING = 0.4  # the power of a token's weight wherever whole compounds are compared
 RIDGE = 0.3
 BAND = 5000  # compounds in one regression, whose time grows with the cube of this
-ELEMENTS = ("C", "H", "N", "O", "S", "P", "F", "Cl", "Br", "I")
 SIMILARITIES = [
     similarity_named(name, tolerance=0.01, intensity_power=0.5, max_peaks=100)
     for name in ("cosine", "modified_cosine", "neutral_loss")
@@ -42,42 +42,16 @@ class Evidence(NamedTuple):
     features: Singles  # (queries, shortlist, features)
     context: Singles  # (queries, features)
     regressed: Singles  # (queries, bits)
-    hints: list[Singles]  # each (queries, bits)
+    profiles: Profiles
 
 
-class _Profiles(NamedTuple):
-    """Queries, or whole compounds, as the regression sees them."""
-
-    halves: tuple[Tokens, ...]  # fragments and losses
-    precursors: Floats
-    counts: Floats | None  # of ELEMENTS, and then of all other atoms
-
-    def part(self, rows: Ints) -> _Profiles:
-        counts = None if self.counts is None else self.counts[rows]
-        return _Profiles(tuple(half[rows] for half in self.halves), self.precursors[rows], counts)
-
-
-def _counts(formulas: pl.Series) -> Floats:
-    elements, counts = element_counts(formulas.to_list())
-    usual = counts @ np.equal.outer(elements, ELEMENTS)
-    return np.column_stack((usual, counts.sum(axis=1) - usual.sum(axis=1))).astype(float)
-
-
-def _flattened(tokens: Tokens, power: float = FLATTENING) -> Tokens:
-    return replace(tokens, weights=tokens.weights**power)
+def _flattened(tokens: Tokens) -> Tokens:
+    return replace(tokens, weights=tokens.weights**FLATTENING)
 
 
 def _faint_masses(spectra: Spectra) -> Tokens:
     """A second view, in which faint and unexplained peaks count. It tells isomers apart."""
     return _flattened(mass_tokens(spectra).halves()[0])
-
-
-def _traits(counts: Floats) -> Floats:
-    """The counts, with the rings and double bonds in place of hydrogen."""
-    traits = counts.copy()
-    halogens = counts[:, 6:10].sum(axis=1)
-    traits[:, 1] = counts[:, 0] + 1 + (counts[:, 2] + counts[:, 5] - counts[:, 1] - halogens) / 2
-    return traits
 
 
 class Compounds:
@@ -110,8 +84,7 @@ class Compounds:
         self.prepared = [similarity.prepare_library(spectra) for similarity in SIMILARITIES]
         sizes = [np.bincount(self.compound_of), np.diff(merged[0].offsets)]
         self.sizes = np.log1p([*sizes, np.diff(self.bits.offsets)])
-        self.token_bits = [self._token_bits(library) for library in self.by_compound]
-        self.element_bits = self._element_bits()
+        self.hints = Hints(self.by_compound, self.profiles.counts, self.matrix, self.prior)
         self.bands = np.array_split(
             np.argsort(self.profiles.precursors, kind="stable"), -(-len(used) // BAND)
         )
@@ -121,11 +94,11 @@ class Compounds:
     def _tokens(self, spectra: Spectra) -> Tokens:
         return annotate(spectra) if self.with_formula else mass_tokens(spectra)
 
-    def _profiles(self, spectra: Spectra, halves: tuple[Tokens, ...]) -> _Profiles:
-        counts = _counts(spectra.metadata["formula"]) if self.with_formula else None
-        return _Profiles(halves, spectra.precursor_mz, counts)
+    def _profiles(self, spectra: Spectra, halves: tuple[Tokens, ...]) -> Profiles:
+        counts = usual_counts(spectra.metadata["formula"]) if self.with_formula else None
+        return Profiles(halves, spectra.precursor_mz, counts)
 
-    def _compare(self, queries: _Profiles) -> list[Floats]:
+    def _compare(self, queries: Profiles) -> list[Floats]:
         """Fragment cosine, loss cosine and closeness of formula or mass, to every compound."""
         pairs = zip(self.by_compound, queries.halves, strict=True)
         cosines = [library.best_of_groups(half)[0] for library, half in pairs]
@@ -138,6 +111,7 @@ class Compounds:
     def _kernel(self, compared: list[Floats], band: Ints) -> Singles:
         fragments, losses, closeness = (values.astype(np.float32)[:, band] for values in compared)
         peaks = 0.5 * fragments + 0.5 * losses + 0.2
+        # Mass bins coincide by chance more often than formulas do, so weak likeness counts less.
         return np.asarray(
             (peaks if self.with_formula else peaks * (peaks + 0.2)) * np.exp(2 * closeness - 2)
         )
@@ -153,37 +127,14 @@ class Compounds:
         targets -= self.prior
         return np.asarray(linalg.cho_solve(factor, targets, overwrite_b=True, check_finite=False))
 
-    def _token_bits(self, library: TokenLibrary) -> csr_array:
-        """How surely each token brings each bit with it; only the telling pairs are kept."""
-        index, holders = library.index, np.diff(library.index.starts)
-        shape = len(holders), len(self.packed)
-        shared = np.repeat(holders > 1, holders).astype(np.float32)
-        having = csr_array((shared, index.slots.astype(np.int64), index.starts), shape, copy=True)
-        having.eliminate_zeros()
-        table = having @ self.matrix
-        share = table.data / np.repeat(holders + 1.5, np.diff(table.indptr))
-        gain = (share - self.prior[table.indices]) / (1.01 - self.prior[table.indices])
-        table.data = np.where(gain > 0.1, gain**3, 0).astype(np.float32)
-        table.eliminate_zeros()
-        return table
-
-    def _element_bits(self) -> list[Singles]:
-        """For each trait of a formula and each of its values, the log of a bit's enrichment."""
-        tables = []
-        for levels in self._levels(self.profiles.counts):
-            members = np.equal.outer(np.arange(9), levels).astype(np.float32)
-            seen, expected = members @ self.matrix, np.outer(members.sum(axis=1), self.prior)
-            tables.append(np.log((seen + 0.5) / (expected + 0.5)))
-        return tables
-
-    @staticmethod
-    def _levels(counts: Floats | None) -> list[Ints]:
-        if counts is None:
-            return []
-        traits = _traits(counts)
-        traits[:, 0] /= 4
-        traits[:, 1] /= 2
-        return list(np.clip(traits, 0, 8).astype(np.int64).T)
+    def _regressed(self, compared: list[Floats], precursors: Floats) -> Singles:
+        """Each query's bits, by the regression on the band that holds its precursor m/z."""
+        regressed = np.tile(self.prior, (len(precursors), 1))
+        band_of = np.searchsorted(self.edges, precursors, "right")
+        for place in np.unique(band_of):
+            kernel = self._kernel(compared, self.bands[place])[band_of == place]
+            regressed[band_of == place] += kernel @ self.coefficients[place]
+        return np.clip(regressed, 0, 1, out=regressed)
 
     def evidence(self, queries: Spectra) -> Iterator[Evidence]:
         """For one batch of queries after another."""
@@ -193,20 +144,14 @@ class Compounds:
             rows = np.arange(part.start, part.stop)
             yield self._evidence(queries[part], tokens[rows], profiles.part(rows))
 
-    def _evidence(self, queries: Spectra, tokens: Tokens, profiles: _Profiles) -> Evidence:
+    def _evidence(self, queries: Spectra, tokens: Tokens, profiles: Profiles) -> Evidence:
         best, best_rows = self.by_spectrum.best_of_groups(tokens)
         compared = self._compare(profiles)
         scores = 0.4 * best + 0.4 * compared[0] + 0.4 * compared[1] + compared[2]
         picks = highest(scores, SHORTLIST)
         rows = np.take_along_axis(best_rows, picks, 1)
         scores = np.take_along_axis(scores, picks, 1)
-        regressed = np.tile(self.prior, (len(queries), 1))
-        band_of = np.searchsorted(self.edges, profiles.precursors, "right")
-        for place in np.unique(band_of):
-            kernel = self._kernel(compared, self.bands[place])[band_of == place]
-            regressed[band_of == place] += kernel @ self.coefficients[place]
-        np.clip(regressed, 0, 1, out=regressed)
-
+        regressed = self._regressed(compared, profiles.precursors)
         pairs = list(zip(self.by_compound, profiles.halves, strict=True))
         rare = [library.best_of_groups(half, rarity=True)[0] for library, half in pairs]
         faint = self.by_masses.best_of_groups(_faint_masses(queries), rarity=True)[0]
@@ -218,19 +163,12 @@ class Compounds:
         features = [*likeness, *(values - values.max(axis=1, keepdims=True) for values in likeness)]
         features += [np.log(1.01 - values) for values in likeness[:2]]
         features += [np.log1p(apart), apart < 0.01, *self.sizes[:, picks]]
-        hints = [self._token_hint(side, half) for side, half in enumerate(profiles.halves)]
         if profiles.counts is not None and self.profiles.counts is not None:
-            gaps = np.abs(_traits(profiles.counts)[:, None] - _traits(self.profiles.counts)[picks])
-            features += [
-                *np.log1p(gaps[..., :4]).transpose(2, 0, 1),
-                np.log1p(gaps[..., 4:].sum(axis=2)),
-            ]
+            gaps = np.abs(traits(profiles.counts)[:, None] - traits(self.profiles.counts)[picks])
+            # Carbon, unsaturation, nitrogen and oxygen one by one, and the rest together.
+            features += [np.log1p(gaps[..., trait]) for trait in range(4)]
+            features += [np.log1p(gaps[..., 4:].sum(axis=2))]
             features += [~gaps.any(axis=2), ~gaps[..., 2:].any(axis=2)]
-            levels = self._levels(profiles.counts)
-            odds = np.array(
-                [table[level] for table, level in zip(self.element_bits, levels, strict=True)]
-            )
-            hints += [odds.min(axis=0), odds.max(axis=0), odds.sum(axis=0)]
         context = [
             np.log1p(np.diff(tokens.offsets)),
             np.log(queries.precursor_mz),
@@ -245,7 +183,7 @@ class Compounds:
             np.stack(features, axis=2, dtype=np.float32),
             np.stack(context, axis=1, dtype=np.float32),
             regressed,
-            hints,
+            profiles,
         )
 
     def _spectral(self, queries: Spectra, rows: Ints) -> Iterator[Floats]:
@@ -265,15 +203,6 @@ class Compounds:
             np.diff(offsets).reshape(picks.shape)
         )
         return np.asarray(dots.reshape(picks.shape) / np.maximum(norms, 1e-9))
-
-    def _token_hint(self, side: int, tokens: Tokens) -> Singles:
-        """Nearly the highest share, among the query's tokens, of their holders that have a bit."""
-        places, weights, offsets = self.by_compound[side].known(tokens)
-        table = self.token_bits[side]
-        having = csr_array(
-            (weights.astype(np.float32), places, offsets), (len(offsets) - 1, table.shape[0])
-        )
-        return np.asarray(np.cbrt((having @ table).toarray()))
 
 
 def highest(values: Array, count: int) -> Ints:

@@ -86,7 +86,7 @@ def _ballot(library: Compounds, ranker: Perceptron, evidence: Evidence) -> _Ball
     bits = highest(blend - np.arange(blend.shape[1], dtype=np.float32) * 1e-12, LIKELY_BITS)
     shares = [np.take_along_axis(values, bits, 1) for values in (blend, evidence.regressed, *votes)]
     features = [*map(_log_odds, shares), *shares[1:3], _log_odds(library.prior)[bits]]
-    features += [np.take_along_axis(hint, bits, 1) for hint in evidence.hints]
+    features += library.hints(evidence.profiles, bits)
     overall = [*evidence.context.T, weights[0].max(axis=1), np.log1p(shares[0].sum(axis=1))]
     overall.append((shares[1] * shares[2]).sum(axis=1) / (shares[0].sum(axis=1) + 1e-9))
     features += [np.broadcast_to(values[:, None], bits.shape) for values in overall]

@@ -3,9 +3,20 @@
 import numpy as np
 import polars as pl
 from scipy.cluster.hierarchy import DisjointSet
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from spectile.arrays import Ints
 from spectile.neighbours import Neighbours
+from spectile.similarities.peaks import each_peak
+from spectile.spectra import Spectra
+
+
+def without_precursor(spectra: Spectra, window: float) -> Spectra:
+    """Drop the peaks closer than `window` Da to the precursor. Shifted, any two precursors match."""
+    return spectra.keep_peaks(
+        ~(np.abs(spectra.mz - each_peak(spectra.precursor_mz, spectra)) < window)
+    )
 
 
 def mutual_edges(neighbours: Neighbours, k: int) -> pl.DataFrame:
@@ -43,9 +54,6 @@ def limit_components(edges: pl.DataFrame, nodes: int, largest: int) -> pl.DataFr
 
 def components(edges: pl.DataFrame, nodes: int) -> Ints:
     """Each node's component, from 1 for the largest; -1 for a node without edges, as in GNPS."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     ends = edges["source"].to_numpy(), edges["target"].to_numpy()
     labels = connected_components(coo_array((np.ones(len(edges)), ends), (nodes, nodes)), False)[1]
     sizes = np.bincount(labels)
