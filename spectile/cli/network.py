@@ -19,7 +19,8 @@ from spectile.cli.search_options import search_options
 )
 @click.option(
     "--top-k",
-    "-k",
+    "--top",
+    "top_k",
     default=10,
     show_default=True,
     type=click.IntRange(1),

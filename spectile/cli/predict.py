@@ -24,7 +24,8 @@ from spectile.cli.running import place_options, run_flow
 )
 @click.option(
     "--top-k",
-    "-k",
+    "--top",
+    "top_k",
     default=20,
     show_default=True,
     type=click.IntRange(1),

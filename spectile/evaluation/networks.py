@@ -13,7 +13,7 @@ from spectile.spectra import Spectra
 
 
 def without_precursor(spectra: Spectra, window: float) -> Spectra:
-    """Drop the peaks closer than `window` Da to the precursor. Shifted, any two precursors match."""
+    """Drop the peaks within `window` Da of the precursor. Shifted, any two precursors match."""
     return spectra.keep_peaks(
         ~(np.abs(spectra.mz - each_peak(spectra.precursor_mz, spectra)) < window)
     )
