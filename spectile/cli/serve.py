@@ -6,6 +6,7 @@ import click
 
 from spectile.cli.running import place_options
 from spectile.cli.ui import port_option, print_address
+from spectile.flows import FLOWS
 
 
 @click.command("serve")
@@ -31,4 +32,4 @@ def command(limit: int, port: int, **places: object) -> None:
 
         print_address(opened, port)
         defaults = {key: value for key, value in places.items() if value is not None}
-        serve(opened, limit, defaults, lambda names: click.echo(f"Serving {', '.join(names)}."))
+        serve(opened, limit, defaults, lambda: click.echo(f"Serving {', '.join(FLOWS)}."))

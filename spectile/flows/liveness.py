@@ -78,8 +78,8 @@ def close_dead_runs(client: Any) -> None:
     def post(path: str, **query: Any) -> Any:
         return client.request("POST", path, json=query).json()
 
-    def crash(path: str, message: str) -> None:
-        post(f"{path}/set_state", state={"type": "CRASHED", "message": message}, force=True)
+    def close(path: str, message: str, ending: str = "CRASHED") -> None:
+        post(f"{path}/set_state", state={"type": ending, "message": message}, force=True)
 
     started = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
     for run in post("/flow_runs/filter", flow_runs={"state": started}):
@@ -87,9 +87,10 @@ def close_dead_runs(client: Any) -> None:
         # Read again, since a driver also ends just after it has finished.
         is_dead = _is_dead(run["labels"] or {})
         if is_dead and client.request("GET", path).json()["state_type"] == run["state_type"]:
-            crash(path, f"Its driver died. `spectile resume {run['id']}` continues it.")
+            ending = "CANCELLED" if run["state_type"] == "CANCELLING" else "CRASHED"
+            close(path, f"Its driver is gone. `spectile resume {run['id']}` continues it.", ending)
     ended = {"state": {"type": {"any_": ["CRASHED", "FAILED", "CANCELLED"]}}}
     ours = {"name": {"any_": list(FLOWS)}}
     query = {"flows": ours, "flow_runs": ended, "task_runs": {"state": _UNFINISHED}}
     for task in post("/task_runs/filter", **query):
-        crash(f"/task_runs/{task['id']}", "Its run ended first.")
+        close(f"/task_runs/{task['id']}", "Its run ended first.")

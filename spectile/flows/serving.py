@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
-from importlib.util import find_spec
 from threading import Thread
 from typing import Any
 
@@ -35,7 +34,7 @@ def tend(session: Session) -> None:
 
 
 def serve(
-    session: Session, limit: int, defaults: dict[str, object], announce: Callable[[list[str]], None]
+    session: Session, limit: int, defaults: dict[str, object], announce: Callable[[], None]
 ) -> None:
     """Register every flow, and run each launch in a process of its own, `limit` at a time."""
     from prefect.runner import Runner
@@ -46,15 +45,14 @@ def serve(
 
     check_parameters(defaults)
     runner = Runner(name=DEPLOYMENT, limit=limit, query_seconds=POLL_SECONDS, webserver=False)
-    names = [name for name in FLOWS if find_spec(f"spectile.flows.{name}")]
-    for name in names:
+    for name in FLOWS:
         flow = deployed(name)
         taken = {key: value for key, value in defaults.items() if key in flow.parameters.properties}
         deployment: Any = flow.to_deployment(
             DEPLOYMENT, parameters=taken, entrypoint_type=EntrypointType.MODULE_PATH
         )
         runner.add_deployment(deployment)
-    announce(names)
+    announce()
 
     def tend_or_stop() -> None:
         with suppress(ServerError):

@@ -1,4 +1,4 @@
-"""`prefect server`, `dask scheduler`, two workers, an S3 store and `spectile serve`, with faults."""
+"""`prefect server`, `dask scheduler`, two workers, an S3 store and `spectile serve`, and faults."""
 
 import os
 import resource
