@@ -1,11 +1,10 @@
 """`spectile resume`: continue a run from its saved settings."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from spectile.cli.running import launch, place_options
+from spectile.cli.running import launch, place_options, places_given
 from spectile.errors import InputError
 
 
@@ -28,8 +27,6 @@ def command(run: str, local: bool, **changes: Any) -> None:
 
     if local and changes["scheduler"]:
         raise InputError("Give --local or --scheduler, not both.")
-    if (store := changes["store"]) and "://" not in store:
-        changes["store"] = str(Path(store).expanduser().absolute())  # from here, not from there
     with session() as opened:
         from spectile.flows.history import find_run
 
@@ -39,7 +36,7 @@ def command(run: str, local: bool, **changes: Any) -> None:
                 f"{found.name} is still {found.state}. To follow it: spectile runs {found.id[:8]}"
             )
         click.echo(f"Resuming {found.name}, which ended as {found.state}.", err=True)
-        given = {key: value for key, value in changes.items() if value is not None}
+        given = places_given(changes)
         if local or ("workers" in given and "scheduler" not in given):
             given["scheduler"] = None
         launch(opened, found.flow, found.parameters | given)

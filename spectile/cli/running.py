@@ -45,6 +45,14 @@ def place_options(command: Command) -> Command:
     return command
 
 
+def places_given(options: dict[str, Any]) -> dict[str, Any]:
+    """Those of `place_options` that were given, fit for a run that works in another folder."""
+    given = {key: value for key, value in options.items() if value is not None}
+    if "://" not in given.get("store", "://"):
+        given["store"] = str(Path(given["store"]).expanduser().absolute())
+    return given
+
+
 def flow_options(command: Command) -> Command:
     return place_options(_block_size_option(command))
 
@@ -64,7 +72,7 @@ def run_flow(name: str, /, **parameters: Any) -> None:
 
 
 def launch(session: "Session", name: str, parameters: dict[str, Any]) -> None:
-    from spectile.flows.session import without_collection
+    from spectile.flows.session import server_fault, without_collection
 
     with without_collection():
         from spectile.flows import deployed, launching
@@ -82,8 +90,8 @@ def launch(session: "Session", name: str, parameters: dict[str, Any]) -> None:
     except (KeyboardInterrupt, SystemExit):
         click.echo(f"\nStopped. To continue: spectile resume {str(run.id)[:8]}", err=True)
         raise
-    except Exception:
-        if not deployed.finished:
+    except Exception as error:
+        if not (deployed.finished and server_fault(error)):
             raise
         click.echo("The Prefect server went away, so its record of the run is short.", err=True)
     outcome, folder = deployed.finished[0], Path(saved[deployed.FOLDER])

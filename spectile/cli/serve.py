@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import click
 
-from spectile.cli.running import place_options
+from spectile.cli.running import place_options, places_given
 from spectile.cli.ui import port_option, print_address
 from spectile.flows import FLOWS
 
@@ -31,5 +31,5 @@ def command(limit: int, port: int, **places: object) -> None:
         from spectile.flows.serving import serve
 
         print_address(opened, port)
-        defaults = {key: value for key, value in places.items() if value is not None}
+        defaults = places_given(places)
         serve(opened, limit, defaults, lambda: click.echo(f"Serving {', '.join(FLOWS)}."))

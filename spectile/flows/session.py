@@ -49,7 +49,6 @@ def session(port: int = 0) -> Iterator[Session]:
         os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
         os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
         with without_collection():
-            import httpx
             from prefect.events.worker import EventsWorker
             from prefect.logging.handlers import APILogWorker
             from prefect.settings import get_current_settings, temporary_settings
@@ -65,9 +64,8 @@ def session(port: int = 0) -> Iterator[Session]:
                 stack.callback(APILogWorker.drain_all, timeout=5)
                 stack.callback(EventsWorker.drain_all, timeout=5)
                 yield Session(str(settings.ui_url or named).rstrip("/"), server, exits)
-        except (httpx.HTTPError, httpx.InvalidURL, RuntimeError) as error:
-            cause = error.__cause__ if isinstance(error, RuntimeError) else error
-            if not isinstance(cause, httpx.HTTPError | httpx.InvalidURL):
+        except Exception as error:
+            if not (cause := server_fault(error)):
                 raise
             remedy = "Check PREFECT_API_URL and PREFECT_API_AUTH_STRING."
             reason = f"{type(cause).__name__}: {cause}".splitlines()[0].rstrip(": ")
@@ -79,6 +77,14 @@ def session(port: int = 0) -> Iterator[Session]:
 
 class ServerError(SpectileError):
     """The Prefect server does not answer, or refuses."""
+
+
+def server_fault(error: Exception) -> Exception | None:
+    """The failed request behind an error, if there is one."""
+    import httpx
+
+    cause = error.__cause__ if isinstance(error, RuntimeError) else error
+    return cause if isinstance(cause, httpx.HTTPError | httpx.InvalidURL) else None
 
 
 @contextmanager

@@ -29,11 +29,26 @@ def cluster(server, tmp_path_factory):
         yield rig
 
 
-@pytest.fixture(scope="module", params=["benchmark"])
-def on_a_laptop(request, cli, benchmark, tmp_path_factory):
+def ensemble(simulated, folder):
+    pytest.importorskip("torch")
+    from spectile.models.ms2deepscore import model_bytes
+    from tests.ms2deepscore.examples import random_model
+
+    (model := folder / "model.pt").write_bytes(model_bytes(random_model()))
+    return ["uncertainty", simulated, "--model", model, "--members", 3, "--block-size", 256]
+
+
+def tuning(simulated):
+    grid = ["--similarity", "cosine", "--grid", "mz_power=0,1", "--grid", "intensity_power=0.5,1"]
+    return ["tune", simulated, simulated, *grid, "--block-size", 64]
+
+
+@pytest.fixture(scope="module", params=["benchmark", "tune", "ensemble"])
+def on_a_laptop(request, cli, benchmark, simulated, tmp_path_factory):
     """A command, and the tables that it writes undisturbed."""
     folder = tmp_path_factory.mktemp(request.param)
-    command = {"benchmark": lambda: benchmark}[request.param]()
+    command = {"benchmark": benchmark, "tune": tuning(simulated)}.get(request.param)
+    command = command or ensemble(simulated, folder)
     done = cli(*command, "--out", folder / "out")
     assert done.returncode == 0, done.stderr
     return command, tables(folder / "out")

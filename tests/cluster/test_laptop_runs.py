@@ -193,3 +193,22 @@ def test_pruning_beside_a_run_takes_nothing_that_it_needs(rig, benchmark, refere
     rig.gate.release()
     driver.end()
     assert tables(rig.folder / "results") == tables(reference)
+
+
+@slow
+def test_serving_on_our_own_server(rig, benchmark, reference):
+    own_server(rig)
+    (elsewhere := rig.folder / "elsewhere").mkdir()
+    serve = rig.spectile("serve", "--store", "common", cwd=elsewhere)
+    serve.await_output("Serving")
+    submitted = rig.spectile("submit", "benchmark", benchmark[1].name, *benchmark[2:], "--watch")
+    assert "does not exist" in submitted.end(1).output
+    shutil.copy(benchmark[1], rig.folder)
+    submitted = rig.spectile("submit", "benchmark", benchmark[1].name, *benchmark[2:]).end()
+    assert "Queued" in submitted.output
+    assert "Jaccard index" in rig.spectile("runs", submitted.run_id).end().output
+    assert tables(rig.folder / "results") == tables(reference)
+    assert (elsewhere / "common/neighbours").is_dir()
+    serve.send_signal(signal.SIGINT)
+    serve.end()
+    until(lambda: not serve.family(), 30)
