@@ -38,17 +38,21 @@ def ensemble(simulated, folder):
     return ["uncertainty", simulated, "--model", model, "--members", 3, "--block-size", 256]
 
 
-def tuning(simulated):
-    grid = ["--similarity", "cosine", "--grid", "mz_power=0,1", "--grid", "intensity_power=0.5,1"]
-    return ["tune", simulated, simulated, *grid, "--block-size", 64]
+def tuning(simulated, folder):
+    header, *rows = simulated.read_text().splitlines(keepends=True)
+    (queries := folder / "queries.tsv").write_text("".join([header, *rows[0::3]]))
+    (library := folder / "library.tsv").write_text("".join([header, *rows[2::3]]))
+    search = ["--similarity", "cosine", "--open", "--evolve", "mz_power=0:3", "--generations", 2]
+    return ["tune", queries, library, *search]
 
 
 @pytest.fixture(scope="module", params=["benchmark", "tune", "ensemble"])
 def on_a_laptop(request, cli, benchmark, simulated, tmp_path_factory):
     """A command, and the tables that it writes undisturbed."""
     folder = tmp_path_factory.mktemp(request.param)
-    command = {"benchmark": benchmark, "tune": tuning(simulated)}.get(request.param)
-    command = command or ensemble(simulated, folder)
+    command = benchmark
+    if make := {"tune": tuning, "ensemble": ensemble}.get(request.param):
+        command = make(simulated, folder)
     done = cli(*command, "--out", folder / "out")
     assert done.returncode == 0, done.stderr
     return command, tables(folder / "out")

@@ -45,6 +45,8 @@ def test_the_ui_shows_an_earlier_run_its_cached_tasks_and_its_tables(rig, simula
         page.get_by_text("benchmark simulated.tsv to results").first.wait_for()
 
         page.get_by_role("tab", name="Task Runs").click()
+        page.get_by_text("Newest to oldest").click()
+        page.get_by_role("option", name="Oldest to newest").click()
         page.get_by_text("Cached", exact=True).first.wait_for()
         page.get_by_text(re.compile(r"^modified cosine, queries 0-\d+$")).first.wait_for()
         if screenshot := os.environ.get("SCREENSHOT"):
