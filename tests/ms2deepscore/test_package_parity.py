@@ -14,7 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import spectile
 from spectile import InputError, Spectra
 from spectile.models.ms2deepscore import load_evaluator, load_model, model_bytes
-from tests.ms2deepscore.examples import random_spectra
+from spectile.similarities.catalogue import similarity_named
+from tests.ms2deepscore.examples import random_model, random_spectra
 
 METADATA = [
     (
@@ -174,3 +175,17 @@ def test_evaluator_alone_and_mistaken_for_a_model(tmp_path):
         load_evaluator(tmp_path / "model.pt")
     with pytest.raises(InputError, match="regression"):
         load_evaluator(tmp_path / "evaluator.pt", tmp_path / "model.pt")
+
+
+def test_a_hit_of_a_model_without_dropout_gets_the_evaluators_error_and_no_iqr(tmp_path):
+    files = {"model": tmp_path / "model.pt", "evaluator": tmp_path / "evaluator.pt"}
+    files["model"].write_bytes(model_bytes(model := random_model(dropout=0.0)))
+    settings = SettingsEmbeddingEvaluator(evaluator_depth=3, evaluator_num_filters=6)
+    network = theirs.EmbeddingEvaluationModel(settings).eval()
+    network.fc.bias.data.fill_(0.6)
+    network.save(files["evaluator"])
+    squares = network(torch.from_numpy(model.embed(SPECTRA[:6]))[:, None]).detach().numpy()[:, 0]
+    first, second = np.array([5, 0, 5]), np.array([1, 2, 3])
+    found = similarity_named("ms2deepscore", **files).hit_columns(SPECTRA, SPECTRA, first, second)
+    assert list(found) == ["predicted_error"]
+    assert_allclose(found["predicted_error"] ** 2, (squares[first] + squares[second]) / 2, 1e-5)
