@@ -27,7 +27,7 @@ class Perceptron(NamedTuple):
         hidden = features.reshape(-1, features.shape[-1]) @ self.inner
         hidden += self.bias
         floor = np.append(np.zeros(HIDDEN), -np.inf).astype(hidden.dtype)
-        return np.maximum(hidden, floor, out=hidden)
+        return np.asarray(np.maximum(hidden, floor, out=hidden))
 
     def __call__(self, features: Array) -> Array:
         return np.reshape(self._hidden(features) @ self.outer, features.shape[:-1])

@@ -55,6 +55,7 @@ def _library_search(
     pairing: Pairing, given: dict[str, Any], min_score: float, like: tuple[Method, float] | None
 ) -> tuple[Pairing, Method]:
     """An identity search, or one for analogues `like` the network's own."""
+    settings: dict[str, Any]
     if like is None:
         name, settings = AUTO, {key: given[key] for key in ("tolerance", "mode") if key in given}
     else:
