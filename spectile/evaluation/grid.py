@@ -38,12 +38,13 @@ def jaccard_sums(
     """Jaccard x UNIT summed over the `unmatched` queries and over all: (2, rules, T, k)."""
     sums = np.zeros((2, len(RULES), len(TEMPERATURES), len(KS)), np.int64)
     for batch, rows, scores in library.rank(queries, formulas, RULES, max(KS)):
+        # NumPy's exponential is vectorised, and numba's is not.
+        weights = np.multiply.outer(1 / np.array(TEMPERATURES), scores - scores[:, :, :1])
         jaccards = grid_jaccards(
             library_structures[rows],
-            scores - scores[:, :, :1],
+            np.exp(weights, out=weights),
             query_structures[batch],
             *fingerprints,
-            np.array(TEMPERATURES),
             np.array(KS),
         )
         sums += jaccards[unmatched[batch]].sum(axis=0), jaccards.sum(axis=0)

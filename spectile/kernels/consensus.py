@@ -52,8 +52,7 @@ def _count_from(votes: Floats, level: float) -> int:
 def _cast(
     ballot: Ballot,
     structures: Ints,
-    gaps: Floats,
-    temperatures: Floats,
+    weights: Floats,
     bits: Array,
     offsets: Ints,
     used: int,
@@ -63,13 +62,13 @@ def _cast(
         structure = structures[first]
         if structure < 0:
             continue
-        for column in range(len(temperatures)):
+        for column in range(len(ballot.weights)):
             ballot.weights[column] = 0
         for other in range(first, len(structures)):
             if structures[other] == structure:
                 structures[other] = -1
-                for column in range(len(temperatures)):
-                    ballot.weights[column] += np.exp(gaps[other] / temperatures[column])
+                for column in range(len(ballot.weights)):
+                    ballot.weights[column] += weights[column, other]
         used = _vote(ballot, bits[offsets[structure] : offsets[structure + 1]], used)
     return used
 
@@ -77,21 +76,20 @@ def _cast(
 @kernel
 def grid_jaccards(
     structures: Ints,
-    gaps: Floats,
+    weights: Floats,
     truths: Ints,
     bits: Array,
     offsets: Ints,
     width: int,
-    temperatures: Floats,
     ks: Ints,
 ) -> Ints:
     """Jaccard x UNIT as (queries, rankings, temperatures, ks). It overwrites `structures`.
 
-    `structures` and `gaps` are (queries, rankings, neighbours): each neighbour's fingerprint, as
-    a row of the ragged `bits`, and its score minus the best. `truths` are the queries' rows.
+    `structures` is (queries, rankings, neighbours): each neighbour's fingerprint, as a row of the
+    ragged `bits`. `weights` is that shape for each temperature. `truths` are the queries' rows.
     """
     queries, rankings, _ = structures.shape
-    columns = len(temperatures)
+    columns = len(weights)
     jaccards = np.zeros((queries, rankings, columns, len(ks)), np.int64)
     ballot = Ballot(
         np.full(width, -1, np.int32),
@@ -108,8 +106,8 @@ def grid_jaccards(
             used, start = _vote(ballot, truth, int(np.int64(0))), 0
             for step in range(len(ks)):
                 new = slice(start, ks[step])
-                voters, behind = structures[query, ranking][new], gaps[query, ranking][new]
-                used = _cast(ballot, voters, behind, temperatures, bits, offsets, used)
+                voters, theirs = structures[query, ranking][new], weights[:, query, ranking, new]
+                used = _cast(ballot, voters, theirs, bits, offsets, used)
                 start = ks[step]
                 for column in range(columns):
                     votes, level = ballot.votes[column], HALF * ballot.totals[column]
