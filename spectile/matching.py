@@ -98,9 +98,10 @@ def as_spectra(spectra: Spectra | Iterable[Any]) -> Spectra:
 
 
 def unscorable_notes(queries: Spectra, library: Spectra, similarity: Similarity) -> list[str]:
-    """Sentences that name the spectra which a similarity cannot score."""
+    """Sentences that name the spectra which a similarity cannot score, or not well."""
     notes = []
     for role, spectra in (("queries", queries), ("library spectra", library)):
+        notes += [f"Of the {role}, {doubt}." for doubt in similarity.cautions(spectra)]
         reasons = similarity.unscorable(spectra)
         for reason in reasons.drop_nulls().unique(maintain_order=True)[:5]:
             ids = spectra.metadata["id"].filter(reasons == reason)

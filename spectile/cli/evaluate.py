@@ -50,13 +50,15 @@ def command(
 
     from spectile.evaluation.accuracy import Truth, accuracy_by_rank
     from spectile.formats.configs import gather_methods
+    from spectile.formats.outputs import write_table
     from spectile.formats.search_inputs import SearchInputs
     from spectile.matching import all_cores, nearest
     from spectile.reports.accuracy import OUTPUTS, accuracy_table, label_notes, write_accuracy
+    from spectile.reports.page import report_folder
     from spectile.reports.records import write_record
 
     wanted = gather_methods(similarities, configs, settings)
-    outputs = [out / name for name in (*OUTPUTS, "settings.json")]
+    outputs = [out / name for name in (*OUTPUTS, "skipped.csv", "settings.json")]
     inputs = SearchInputs.read(queries, library, outputs, [*configs, *settings.values()])
     methods = {title: inputs.pairing.method(*request) for title, request in wanted.items()}
     truth = Truth.of(inputs.queries.spectra, inputs.library.spectra)
@@ -64,20 +66,19 @@ def command(
     for note in notes:
         click.echo(note, err=True)
 
+    chosen = [f"{title}: {method.describe()}." for title, method in methods.items()]
+    click.echo("\n".join(chosen))
+
     rows, correct = np.flatnonzero(truth.labelled), {}
     sides = inputs.queries.spectra[rows], inputs.library.spectra
     for title, method in methods.items():
-        click.echo(f"{title}: {method.describe()}.")
         found = nearest(*sides, method.similarity, method.candidates, top, workers or all_cores())
         correct[title] = truth.correct(rows, found)
     by_rank = accuracy_by_rank(correct, truth.compounds[rows], seed)
-    write_accuracy(out, by_rank)
-    resolved = {
-        "queries": str(Path(queries).absolute()),
-        "library": [str(Path(path).absolute()) for path in library],
-        "methods": {title: method.settings() for title, method in methods.items()},
-        "seed": seed,
-    }
-    write_record(out, "evaluate", resolved)
-    print_table(accuracy_table("Accuracy by compound", by_rank))
+    plot, table = write_accuracy(out, by_rank), accuracy_table("Accuracy by compound", by_rank)
+    write_table(inputs.skipped, out / "skipped.csv")
+    described = {title: method.settings() for title, method in methods.items()}
+    write_record(out, "evaluate", {**inputs.sources(), "methods": described, "seed": seed})
+    report_folder(out, [table], [plot], [*chosen, *notes])
+    print_table(table)
     click.echo(f"Wrote {out}")

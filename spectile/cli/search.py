@@ -26,6 +26,7 @@ from spectile.cli.search_options import search_options
     type=click.Path(),
     help="Also write every pair's score, candidate or not: .zarr, .csv or .tsv.",
 )
+@click.option("--report", is_flag=True, help="Also write report.html beside --out.")
 @search_options()
 @flow_options
 def command(queries: str, library: tuple[str, ...], **options: Any) -> None:
@@ -43,10 +44,10 @@ def command(queries: str, library: tuple[str, ...], **options: Any) -> None:
     from spectile.matching import all_cores, nearest
     from spectile.reports.search import output_paths, write_search
 
-    out, all_scores, config = options["out"], options["all_scores"], options["config"]
+    outputs, config = (options["out"], options["all_scores"], options["report"]), options["config"]
     name, settings = gather_settings(options["similarity"], config, options["settings"])
     others = [config, *options["settings"].values()]
-    inputs = SearchInputs.read(queries, library, output_paths(out, all_scores), others)
+    inputs = SearchInputs.read(queries, library, output_paths(*outputs), others)
     method = inputs.pairing.method(name, settings)
     for note in inputs.notes(method):
         click.echo(note, err=True)
@@ -60,5 +61,5 @@ def command(queries: str, library: tuple[str, ...], **options: Any) -> None:
         options["workers"] or all_cores(),
         options["block_size"],
     )
-    click.echo(write_search(inputs, method, neighbours, out, all_scores))
-    click.echo(f"Wrote {out}")
+    click.echo(write_search(inputs, method, neighbours, *outputs))
+    click.echo(f"Wrote {options['out']}")

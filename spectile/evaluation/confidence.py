@@ -8,6 +8,7 @@ import polars as pl
 from scipy.optimize import isotonic_regression
 
 from spectile.arrays import Floats, Ints, row_of_each
+from spectile.evaluation.bootstrap import mean_intervals
 from spectile.evaluation.splitting import Split
 from spectile.spectra import Spectra
 
@@ -85,15 +86,22 @@ def cross_calibrated(expected: Floats, real: Floats, compounds: Ints) -> Floats:
 
 
 def reliability(confidence: Floats, real: Floats, compounds: Ints) -> pl.DataFrame:
-    """Mean confidence beside mean real Jaccard index, for each fifth by confidence."""
+    """Mean confidence beside mean real Jaccard index and its interval, for each fifth."""
     frame = pl.DataFrame({"confidence": confidence, "jaccard": real, "compound": compounds})
     fifth = (pl.col("confidence").rank("ordinal") - 1) * 5 // pl.len() + 1
+    frame = frame.with_columns(fifth=fifth).sort("fifth")
+    ends = [
+        mean_intervals(part.select("jaccard").to_numpy(), part["compound"].to_numpy())[:, 0]
+        for part in frame.partition_by("fifth")
+    ]
+    low, high = np.round(ends, 4).T
     return (
-        frame.group_by(fifth.alias("fifth"))
+        frame.group_by("fifth")
         .agg(
             pl.len().alias("n"),
             pl.col("compound").n_unique().alias("compounds"),
             pl.col("confidence", "jaccard").mean().round(4),
         )
         .sort("fifth")
+        .with_columns(jaccard_low=low, jaccard_high=high)
     )

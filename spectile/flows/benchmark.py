@@ -105,4 +105,4 @@ def benchmark(
         notes.append(f"The three dreams_* settings were left out. {DREAMS_REMEDY}")
     if not settings:
         notes.append("--setting all adds consensus and consensus_no_formula, our own predictors.")
-    return Outcome(shown, notes, folder, jobs.states)
+    return Outcome(shown, notes, folder, jobs.states, [folder / "metrics.png"])

@@ -22,6 +22,7 @@ from spectile.flows.artifacts import publish_results, run_context
 from spectile.flows.liveness import driving
 from spectile.flows.outcome import Outcome
 from spectile.flows.progress import console
+from spectile.reports.page import report_folder
 from spectile.storage.files import refuse_credentials
 from spectile.tasks.job import logging_to
 
@@ -75,6 +76,8 @@ def _run(name: str, function: Callable[..., Outcome], parameters: dict[str, Any]
         saved = context.flow_run.parameters | {FOLDER: str(Path.cwd())}
         with driving(context, run_name(name, parameters), saved):
             outcome = function(**parameters)
+            if outcome.tables and outcome.written.is_dir():
+                report_folder(outcome.written, outcome.tables, outcome.plots, outcome.notes)
             finished[:] = [outcome]
             publish_results(outcome.tables, outcome.plots)
         for line in (*outcome.notes, f"Wrote {Path(outcome.written).absolute()}"):

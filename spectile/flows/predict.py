@@ -208,4 +208,4 @@ def predict(
         notes.append(
             f"Skipped {skipped.height:,} of the records; {folder / 'skipped.csv'} says why."
         )
-    return Outcome(shown, notes, folder, jobs.states)
+    return Outcome(shown, notes, folder, jobs.states, [folder / "calibration.png"])

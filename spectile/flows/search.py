@@ -26,6 +26,7 @@ def search(
     settings: dict[str, Any] | None = None,
     top: int = 10,
     all_scores: str | None = None,
+    report: bool = False,
     store: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -42,13 +43,14 @@ def search(
         settings: Settings of the similarity and the candidates, such as {"tolerance": "10ppm"}.
         top: The most hits for each query.
         all_scores: Also write every pair's score here: .zarr, .csv or .tsv.
+        report: Also write report.html beside `out`.
         store: The folder or URL of stored results; beside `out` by default.
         workers: Threads of the local Dask worker; one a core by default.
         scheduler: The address of an existing Dask cluster.
         block_size: Rows in a block. It changes no result.
     """
     others = [config, *(settings or {}).values()]
-    inputs = SearchInputs.read(queries, library, output_paths(out, all_scores), others)
+    inputs = SearchInputs.read(queries, library, output_paths(out, all_scores, report), others)
     method = inputs.pairing.method(*gather_settings(similarity, config, settings))
     ours, theirs = inputs.queries.spectra, inputs.library.spectra
     with Jobs.open(store or default_store(Path(out).parent), workers, scheduler) as jobs:
@@ -62,6 +64,6 @@ def search(
             method.candidates,
             checked_k(min(top, len(theirs)), len(ours)),
         )
-        found = write_search(inputs, method, tiles.neighbours(jobs), out, all_scores)
+        found = write_search(inputs, method, tiles.neighbours(jobs), out, all_scores, report)
     notes = [*inputs.notes(method), f"Searched with {method.describe()}.", found]
     return Outcome([], notes, Path(out), jobs.states)

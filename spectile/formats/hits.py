@@ -6,6 +6,7 @@ import polars as pl
 from spectile.arrays import Ints, reduce_rows
 from spectile.methods import Method
 from spectile.neighbours import Neighbours
+from spectile.similarities.indexed import IndexedSimilarity
 from spectile.spectra import Spectra
 from spectile.tiles import Pools, score_pairs
 
@@ -32,7 +33,9 @@ def hits_table(
     """
     query_rows, places, library_rows = found_hits(neighbours)
     similarity = method.similarity
-    matched = score_pairs(similarity, queries, library, query_rows, library_rows)[1]
+    matched = pl.repeat(None, len(query_rows), dtype=pl.Int64, eager=True)
+    if isinstance(similarity, IndexedSimilarity):
+        matched = pl.Series(score_pairs(similarity, queries, library, query_rows, library_rows)[1])
     difference = queries.precursor_mz[query_rows] - library.precursor_mz[library_rows]
     further = similarity.hit_columns(queries, library, query_rows, library_rows)
     hits = pl.DataFrame(

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import polars as pl
+
 from spectile.formats.outputs import refuse_overwrite
 from spectile.formats.reading import Reading, input_files, read_files
 from spectile.matching import unscorable_notes
@@ -15,6 +17,7 @@ from spectile.methods import Method, Pairing
 class SearchInputs:
     queries: Reading
     library: Reading
+    paths: tuple[str, ...] = ()  # of the queries, then of the library
 
     @classmethod
     def read(
@@ -27,7 +30,16 @@ class SearchInputs:
         """Fragment spectra only. It first refuses outputs that would overwrite an input."""
         others = [name for name in other_inputs if isinstance(name, str)]
         refuse_overwrite(list(outputs), [*input_files([queries, *library]), *others])
-        return cls(read_files(queries).fragment_spectra(), read_files(library).fragment_spectra())
+        ours, theirs = (read_files(side).fragment_spectra() for side in (queries, library))
+        return cls(ours, theirs, (queries, *library))
+
+    def sources(self) -> dict[str, list[str]]:
+        paths = [str(Path(path).absolute()) for path in self.paths]
+        return {"queries": paths[:1], "library": paths[1:]}
+
+    @property
+    def skipped(self) -> pl.DataFrame:
+        return pl.concat([self.queries.skipped, self.library.skipped])
 
     @cached_property
     def pairing(self) -> Pairing:

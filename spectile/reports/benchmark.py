@@ -8,6 +8,8 @@ import polars as pl
 from spectile.evaluation.settings import SETTINGS, Assumption
 from spectile.formats.outputs import write_table
 from spectile.replacing import replacing
+from spectile.reports.figures import save_figure
+from spectile.reports.fingerprint_plots import plot_metrics
 from spectile.reports.tables import Table, plain_markdown
 
 _TABLES = ("metrics", "audit", "selected", "grid", "comparisons", "skipped", "predictions")
@@ -15,6 +17,7 @@ OUTPUTS = [
     *(f"{name}.csv" for name in _TABLES),
     "predictions.parquet",
     "tables.md",
+    "metrics.png",
     "settings.json",
 ]
 
@@ -115,6 +118,7 @@ def write_benchmark(
             write_table(table, folder / f"{name}.csv")
         else:
             (folder / f"{name}.csv").unlink(missing_ok=True)  # an earlier run's would mislead
+    save_figure(plot_metrics(tables["metrics"]), folder / "metrics.png")
     shown = paper_tables(tables)
     opening = "# Nearest-neighbour fingerprint prediction\n"
     parts = [opening, *([f"{plain_markdown(remark)}\n"] if remark else [])]

@@ -13,6 +13,8 @@ from spectile.evaluation.predictions import as_lists
 from spectile.evaluation.retrieval import HIT_RANKS
 from spectile.formats.hits import LIBRARY_COLUMNS
 from spectile.formats.outputs import write_table
+from spectile.reports.figures import save_figure
+from spectile.reports.fingerprint_plots import plot_calibration
 from spectile.reports.tables import Table
 from spectile.similarities.tokens import annotated_peaks
 from spectile.spectra import Spectra
@@ -26,7 +28,12 @@ _TABLES = (
     "hit_rates",
     "skipped",
 )
-OUTPUTS = [*(f"{name}.csv" for name in _TABLES), "predictions.parquet", "settings.json"]
+OUTPUTS = [
+    *(f"{name}.csv" for name in _TABLES),
+    "predictions.parquet",
+    "calibration.png",
+    "settings.json",
+]
 
 
 class Predicted(NamedTuple):
@@ -126,6 +133,7 @@ def write_predictions(
             write_table(tables[name], folder / f"{name}.csv")
         else:
             (folder / f"{name}.csv").unlink(missing_ok=True)  # an earlier run's would mislead
+    save_figure(plot_calibration(tables["calibration"]), folder / "calibration.png")
     return _shown(parts, tables)
 
 
@@ -134,7 +142,9 @@ def _shown(parts: Sequence[Predicted], tables: Mapping[str, pl.DataFrame]) -> li
     shown = [Table("Predictions", ["Predictor", "Queries", "Mean confidence"], rows)]
     rows = [
         [setting, str(fifth), f"{n:,}", f"{compounds:,}", f"{confidence:.3f}", f"{jaccard:.3f}"]
-        for setting, fifth, n, compounds, confidence, jaccard in tables["calibration"].iter_rows()
+        for setting, fifth, n, compounds, confidence, jaccard, *_ in tables[
+            "calibration"
+        ].iter_rows()
     ]
     header = ["Predictor", "Fifth", "Spectra", "Compounds", "Confidence", "Real Jaccard"]
     shown.append(Table("Calibration on held-out library compounds", header, rows))

@@ -15,16 +15,13 @@ RECORD_VERSION = 1
 _PACKAGES = ("numpy", "numba", "rdkit", "matchms", "prefect", "distributed", "zarr")
 
 
+def record_of(command: str, resolved: Mapping[str, Any]) -> dict[str, Any]:
+    versions = {"spectile": __version__, "python": platform.python_version()}
+    versions |= {name: version(name) for name in _PACKAGES}
+    return {"format_version": RECORD_VERSION, "flow": command, **resolved, "versions": versions}
+
+
 def write_record(folder: Path, command: str, resolved: Mapping[str, Any]) -> None:
-    record = {
-        "format_version": RECORD_VERSION,
-        "flow": command,
-        **resolved,
-        "versions": {
-            "spectile": __version__,
-            "python": platform.python_version(),
-            **{name: version(name) for name in _PACKAGES},
-        },
-    }
+    text = orjson.dumps(record_of(command, resolved), option=orjson.OPT_INDENT_2)
     with replacing(folder / "settings.json") as draft:
-        draft.write_bytes(orjson.dumps(record, option=orjson.OPT_INDENT_2) + b"\n")
+        draft.write_bytes(text + b"\n")

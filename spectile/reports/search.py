@@ -14,6 +14,7 @@ from spectile.formats.search_inputs import SearchInputs
 from spectile.methods import Method
 from spectile.neighbours import Neighbours
 from spectile.replacing import replacing
+from spectile.reports.page import NAME as REPORT
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
 from spectile.tiles import blocks
@@ -21,12 +22,13 @@ from spectile.tiles import blocks
 PAIRS_A_BLOCK = 2**21
 
 
-def output_paths(out: str, all_scores: str | None) -> list[Path]:
+def output_paths(out: str, all_scores: str | None, report: bool) -> list[Path]:
     """The files that a search writes. A name that cannot be used is refused before the work."""
     if Path(out).suffix.lower() not in (*SEPARATORS, ".parquet"):
         raise InputError(f"{out}: the name of the hits must end in .csv, .tsv or .parquet.")
+    paths = [Path(out), *[Path(out).with_name(REPORT)] * report]
     if all_scores is None:
-        return [Path(out)]
+        return paths
     matrix = Path(all_scores)
     if matrix.suffix.lower() == ".zarr":
         from spectile.storage.matrices import check_replaceable
@@ -36,13 +38,18 @@ def output_paths(out: str, all_scores: str | None) -> list[Path]:
         raise InputError(f"{matrix}: the name for --all-scores must end in .zarr, .csv or .tsv.")
     if matrix.resolve() == Path(out).resolve():
         raise InputError("--out and --all-scores name the same file.")
-    return [Path(out), matrix]
+    return [*paths, matrix]
 
 
 def write_search(
-    inputs: SearchInputs, method: Method, neighbours: Neighbours, out: str, all_scores: str | None
+    inputs: SearchInputs,
+    method: Method,
+    neighbours: Neighbours,
+    out: str,
+    all_scores: str | None,
+    report: bool,
 ) -> str:
-    """Write the hits, and the matrix if it is asked for. Gives a sentence on what was found."""
+    """Write the hits, and what else is asked for. Gives a sentence on what was found."""
     queries, library = inputs.queries.spectra, inputs.library.spectra
     hits = hits_table(queries, library, method, neighbours, inputs.queries.skipped)
     write_table(hits, out)
@@ -50,7 +57,13 @@ def write_search(
         _write_all_scores(Path(all_scores), queries, library, method.similarity)
     found, missed = (hits["rank"] == 1).sum(), hits["reason"].count()
     why = " The column `reason` says why the others have none." if missed else ""
-    return f"{found:,} of {found + missed:,} queries have a hit.{why}"
+    summary = f"{found:,} of {found + missed:,} queries have a hit."
+    if report:
+        from spectile.reports.search_report import write_search_report
+
+        notes = [f"Searched with {method.describe()}.", summary, *inputs.notes(method)]
+        write_search_report(Path(out).with_name(REPORT), inputs, method, hits, notes)
+    return summary + why
 
 
 def _score_blocks(
@@ -61,7 +74,7 @@ def _score_blocks(
         block = queries[part]
         pairs = np.divmod(np.arange(len(block) * len(library)), len(library))
         scores = similarity.score_prepared(similarity.prepare_queries(block), prepared, *pairs)[0]
-        yield scores.reshape(len(block), len(library))
+        yield np.nan_to_num(scores).reshape(len(block), len(library))
 
 
 def _write_all_scores(

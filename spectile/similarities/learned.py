@@ -89,6 +89,11 @@ class MS2DeepScore(Learned):
 
         return load_evaluator(str(self.evaluator), device=self.device)
 
+    def cautions(self, spectra: Spectra) -> list[str]:
+        count = int(self.network.other_polarity(spectra).sum())
+        doubt = f"{count:,} have a polarity that the model never saw, so their scores mean little"
+        return [doubt] if count else []
+
     def hit_columns(
         self, queries: Spectra, library: Spectra, query_rows: Ints, library_rows: Ints
     ) -> dict[str, Floats]:

@@ -37,6 +37,10 @@ class Similarity(Settings, ABC):
         """Why a spectrum has no score at all, or null. It gets no neighbour and is none."""
         return pl.repeat(None, len(spectra), dtype=pl.String, eager=True)
 
+    def cautions(self, spectra: Spectra) -> list[str]:
+        """Reasons to doubt some of these spectra's scores."""
+        return []
+
     @property
     def ceiling(self) -> float:
         """No score is higher."""
