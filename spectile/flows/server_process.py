@@ -43,7 +43,12 @@ def _exit_when_unused(state: ServerState) -> None:
         with state.gate():
             if not state.is_leased():
                 os._exit(0)  # inside the gate, so that no command joins a dying server
-        time.sleep(0.1)
+            leases = state.leases()
+        # Trying the locks is dear. A command that ends removes its lease, unless it is killed.
+        for _ in range(20):
+            time.sleep(0.05)
+            if state.leases() != leases:
+                break
     os._exit(0)
 
 

@@ -49,8 +49,11 @@ class ServerState:
     def is_serving(self) -> bool:
         return _is_held(self.folder / "server.lock")
 
+    def leases(self) -> list[Path]:
+        return list(self.folder.glob("*.lease"))
+
     def is_leased(self) -> bool:
-        for lease in self.folder.glob("*.lease"):
+        for lease in self.leases():
             if _is_held(lease):
                 return True
             lease.unlink(missing_ok=True)
