@@ -55,7 +55,9 @@ def test_a_killed_run_is_closed_and_resumes_from_another_folder(rig, api, benchm
 
     assert api.run(resumed.run_id)["name"] == "benchmark simulated.tsv to results"
     shown = api.of_run("artifacts", resumed.run_id)
-    assert sorted(artifact["type"] for artifact in shown) == ["progress", *["table"] * 4]
+    assert {artifact["type"] for artifact in shown} == {"progress", "table", "image"}
+    titles = [artifact["description"] for artifact in shown if artifact["type"] == "table"]
+    assert "Table 1: Jaccard index of the fingerprints" in titles
     assert [artifact["data"] for artifact in shown if artifact["type"] == "progress"] == [100]
     assert not driver.family()
 
