@@ -35,7 +35,8 @@ def scaling():
     ten = cpu_seconds(partial(search, large))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(
-        f"Ten times the library: {ten / one:.1f} times as long (at most 12), {peak:.1f} GB (below 4)"
+        f"Ten times the library: {ten / one:.1f} times as long (at most 12), "
+        f"{peak:.1f} GB (below 4)"
     )
 
 
