@@ -6,7 +6,6 @@
 import inspect
 import logging
 import os
-import threading
 from collections.abc import Callable, Mapping
 from contextlib import chdir
 from functools import cache
@@ -41,7 +40,7 @@ class _RunLog(logging.Handler):
         self._logger = get_run_logger()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if threading.current_thread().name.startswith("Dask-"):
+        if "Dask-" in str(record.threadName):
             return  # our own worker's, which comes again through the scheduler
         if not hasattr(record, "recorded"):
             self._logger.log(record.levelno, record.getMessage())

@@ -19,6 +19,7 @@ from spectile.reports.tables import Table
 
 PAGE = 200  # the most that Prefect gives at once
 POLL_SECONDS = 1
+_ROUTINE = ("Beginning flow run", "Computed by", "Finished in state")
 
 
 @dataclass(frozen=True)
@@ -101,18 +102,17 @@ def tables_of(session: Session, run: str) -> Iterator[Table]:
 def follow(session: Session, run_id: str) -> Iterator[tuple[Run, list[str]]]:
     """Until it ends: the run, and what there is to tell of it since the last time."""
     told: set[str] = set()
-    # Its own lines, and those of its tasks that are warnings.
-    queries: list[Any] = [{"task_run_id": {"is_null_": True}}, {"level": {"ge_": logging.WARNING}}]
+    query = {"logs": {"flow_run_id": {"any_": [run_id]}}, "sort": "TIMESTAMP_DESC", "limit": PAGE}
     while True:
         close_dead_runs(session.client)
         run = next(_runs(session, id={"any_": [run_id]}), None)
         if not run:
             raise InputError(f"The run {run_id} was deleted.")
         lines = [artifact["description"] for artifact in artifacts(session, run_id, "progress")]
-        for query in queries:
-            logs = {"flow_run_id": {"any_": [run_id]}, **query}
-            found = _post(session, "/logs/filter", logs=logs, sort="TIMESTAMP_DESC", limit=50)
-            lines += [log["message"] for log in reversed(found) if log["level"] < logging.ERROR]
+        for log in reversed(_post(session, "/logs/filter", **query)):
+            # An error's log has a traceback. Its cause is in the run's last state.
+            if log["level"] < logging.ERROR and not log["message"].startswith(_ROUTINE):
+                lines.append(log["message"])
         yield run, [line for line in dict.fromkeys(lines) if line not in told]
         told.update(lines)
         if run.has_ended:
