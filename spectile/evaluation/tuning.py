@@ -1,21 +1,26 @@
-"""The space of settings that tuning explores: a grid, and ranges for differential evolution."""
+"""Tuning: a grid and ranges of settings, selection on some compounds, a test on the others."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from spectile.arrays import Floats
+from spectile.arrays import Floats, Ints
 from spectile.errors import InputError, unknown_name
+from spectile.evaluation.accuracy import RANKS, Truth, accuracy_by_rank
 from spectile.methods import Method, Pairing, settings_for
+from spectile.neighbours import Neighbours
 from spectile.parameters import PARAMETERS, Tolerance, canonical_name, checked
 from spectile.similarities.aligned import Aligned
+from spectile.similarities.dense import Dense
+from spectile.spectra import Spectra
 
 MAX_TRIALS = 100_000
 POPULATION_A_PARAMETER = 15
@@ -29,6 +34,9 @@ EVOLVABLE = (
 Point = dict[str, Any]
 # The top-1 accuracy of each point on the selection set; the text names the batch.
 Objective = Callable[[Sequence[Point], str], Floats]
+# Each method's best k for the queries that it was made for; the text names the batch.
+Searcher = Callable[[Sequence[Method], int, str], Iterable[Neighbours]]
+Trial = tuple[Method, float]  # with its top-1 accuracy on the selection set
 
 
 def _assignments(texts: Sequence[str], example: str) -> dict[str, str]:
@@ -89,10 +97,19 @@ class Space:
             raise InputError("Say what to tune: --grid mz_power=0,1,2 or --evolve mz_power=0:3.")
         for name in lists.keys() & ranges.keys():
             raise InputError(f"{name} is in both --grid and --evolve. Choose one.")
-        each = max(POPULATION_A_PARAMETER * len(ranges) * (generations + 1), 1)
-        if (trials := math.prod(map(len, lists.values())) * each) > MAX_TRIALS:
+        space = cls(lists, ranges)
+        if (trials := space.most_trials(generations)) > MAX_TRIALS:
             raise InputError(f"That is {trials:,} trials, and the limit is {MAX_TRIALS:,}.")
-        return cls(lists, ranges)
+        return space
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.grid, *self.ranges]
+
+    def most_trials(self, generations: int) -> int:
+        """Evolution ends sooner if a whole generation is equally accurate."""
+        each = max(POPULATION_A_PARAMETER * len(self.ranges) * (generations + 1), 1)
+        return math.prod(map(len, self.grid.values())) * each
 
     def points(self) -> list[Point]:
         """The grid, its last parameter varying fastest."""
@@ -200,3 +217,66 @@ def held_out(compounds: Any, share: float, seed: int) -> Any:
         raise InputError("Tuning needs queries of at least two compounds, to hold some out.")
     count = min(max(round(share * len(distinct)), 1), len(distinct) - 1)
     return np.isin(compounds, np.random.default_rng(seed).permutation(distinct)[:count])
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    trials: list[Trial]  # in the order tried
+    best: Method
+    by_rank: pl.DataFrame  # the accuracy of `tuned` and `untuned` on the held-out compounds
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """A tuning with its queries split by compound. Whoever searches never sees a compound."""
+
+    tuning: Tuning
+    truth: Truth
+    selection: Ints  # rows of the queries
+    test: Ints
+    untuned: Method
+    seed: int
+
+    @classmethod
+    def plan(cls, tuning: Tuning, holdout: float, seed: int) -> Experiment:
+        truth = Truth.of(tuning.pairing.queries, tuning.pairing.library)
+        rows = np.flatnonzero(truth.labelled)
+        kept_back = held_out(truth.compounds[rows], holdout, seed)
+        return cls(tuning, truth, rows[~kept_back], rows[kept_back], tuning.method({}), seed)
+
+    def split(self) -> pl.DataFrame:
+        """`query_id` and `set`, in the queries' order."""
+        rows = np.union1d(self.selection, self.test)
+        sets = np.where(np.isin(rows, self.test), "held_out", "selection")
+        ids = self.tuning.pairing.queries.metadata["id"][rows]
+        return pl.DataFrame({"query_id": ids, "set": sets})
+
+    def run(
+        self,
+        searcher_for: Callable[[Spectra], Searcher],
+        generations: int,
+        on_trial: Callable[[Trial], object] = lambda trial: None,
+    ) -> Tuned:
+        """Select the most accurate trial (of equals, the first), then measure it."""
+        queries, trials = self.tuning.pairing.queries, list[Trial]()
+        search = searcher_for(queries[self.selection])
+
+        def top1(points: Sequence[Point], title: str) -> Floats:
+            methods = [self.tuning.method(point) for point in points]
+            if any(isinstance(method.similarity, Dense) for method in methods):
+                raise InputError(
+                    "A learned similarity has no preprocessing to tune. Compare it with `evaluate`."
+                )
+            for method, found in zip(methods, search(methods, 1, title), strict=True):
+                trials.append((method, float(self.truth.correct(self.selection, found).mean())))
+                on_trial(trials[-1])
+            return np.array([accuracy for _, accuracy in trials[-len(methods) :]])
+
+        self.tuning.explore(top1, generations, self.seed)
+        best = max(trials, key=lambda trial: trial[1])[0]
+        test = searcher_for(queries[self.test])
+        found = test([best, self.untuned], max(RANKS), "held-out compounds")
+        correct = (self.truth.correct(self.test, neighbours) for neighbours in found)
+        compared = dict(zip(("tuned", "untuned"), correct, strict=True))
+        by_rank = accuracy_by_rank(compared, self.truth.compounds[self.test], self.seed)
+        return Tuned(trials, best, by_rank)

@@ -1,18 +1,13 @@
 """Tune library matching on some compounds, and measure it on the others."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
 from prefect import flow
 
-from spectile.arrays import Floats, Ints, Mask
-from spectile.errors import InputError
-from spectile.evaluation.accuracy import RANKS, Truth, accuracy_by_rank
-from spectile.evaluation.tuning import Point, Space, Tuning, held_out
+from spectile.evaluation.tuning import Experiment, Searcher, Space, Tuning
 from spectile.flows.jobs import Jobs
 from spectile.flows.outcome import Outcome, default_store, write_run_record
 from spectile.formats.configs import gather_settings
@@ -21,7 +16,7 @@ from spectile.methods import Method
 from spectile.neighbours import Neighbours
 from spectile.reports.accuracy import label_notes
 from spectile.reports.tuning import OUTPUTS, write_tuning
-from spectile.similarities.dense import Dense
+from spectile.spectra import Spectra
 from spectile.storage.blocks import put_blocks
 from spectile.storage.keys import Key
 from spectile.tasks.tuning import Trials
@@ -32,50 +27,31 @@ PAIRS_A_TASK = 2**27
 MOST_TRIALS_A_TASK = 10
 
 
-@dataclass
-class _Examiner:
-    """Tries methods on some of the queries. It alone knows their compounds."""
+def _searcher(jobs: Jobs, library: tuple[Key, ...], size: int, queries: Spectra) -> Searcher:
+    """Searches the stored library, of `size` spectra, in jobs of a few methods each."""
+    stored = put_blocks(jobs.store, queries, [slice(0, len(queries))], "queries")[0]
+    trials_a_task = min(max(PAIRS_A_TASK // (len(queries) * size), 1), MOST_TRIALS_A_TASK)
 
-    jobs: Jobs
-    tuning: Tuning
-    truth: Truth
-    rows: Ints
-    library: tuple[Key, ...]
-    trials: list[tuple[Method, float]] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        queries = self.tuning.pairing.queries[self.rows]
-        self.queries = put_blocks(self.jobs.store, queries, [slice(0, len(queries))], "queries")[0]
-
-    def correct(self, methods: Sequence[Method], k: int, title: str) -> Iterator[Mask]:
-        if any(isinstance(method.similarity, Dense) for method in methods):
-            raise InputError(
-                "A learned similarity has no preprocessing to tune. Compare it with `evaluate`."
-            )
-        pairs = len(self.rows) * len(self.tuning.pairing.library)
+    def search(methods: Sequence[Method], k: int, title: str) -> Iterator[Neighbours]:
         keys = [
-            self.jobs.submit(
+            jobs.submit(
                 "Trials",
                 Trials(
                     title=f"{title}, trials {part.start + 1:,}-{part.stop:,}",
-                    queries=self.queries.key,
-                    library=self.library,
+                    queries=stored.key,
+                    library=library,
                     methods=tuple(methods[part]),
                     k=k,
                 ),
             )
-            for part in blocks(len(methods), min(max(PAIRS_A_TASK // pairs, 1), MOST_TRIALS_A_TASK))
+            for part in blocks(len(methods), trials_a_task)
         ]
         for key in keys:
-            found = Neighbours(**self.jobs.load(key))
-            for part in blocks(len(found), len(self.rows)):
-                yield self.truth.correct(self.rows, found[part])
+            found = Neighbours(**jobs.load(key))
+            for part in blocks(len(found), len(queries)):
+                yield found[part]
 
-    def top1(self, points: Sequence[Point], title: str) -> Floats:
-        methods = [self.tuning.method(point) for point in points]
-        accuracies = [float(hits.mean()) for hits in self.correct(methods, 1, title)]
-        self.trials += zip(methods, accuracies, strict=True)
-        return np.array(accuracies)
+    return search
 
 
 @flow(name="tune", persist_result=False)
@@ -119,26 +95,15 @@ def tune(
     others = [config, *(settings or {}).values()]
     inputs = SearchInputs.read(queries, library, [folder / name for name in OUTPUTS], others)
     tuning = Tuning(inputs.pairing, *gather_settings(similarity, config, settings), space)
-    ours, theirs = inputs.queries.spectra, inputs.library.spectra
-    truth = Truth.of(ours, theirs)
-    rows = np.flatnonzero(truth.labelled)
-    kept_back = held_out(truth.compounds[rows], holdout, seed)
-    start = tuning.method({})
+    experiment, theirs = Experiment.plan(tuning, holdout, seed), inputs.library.spectra
     with Jobs.open(store or default_store(folder), workers, scheduler) as jobs:
         stored = put_blocks(jobs.store, theirs, library_blocks(theirs, block_size), "library")
         keys = tuple(block.key for block in stored)
-        selection = _Examiner(jobs, tuning, truth, rows[~kept_back], keys)
-        tuning.explore(selection.top1, generations, seed)
-        best = max(selection.trials, key=lambda trial: trial[1])[0]  # of equals, the first
-
-        test = _Examiner(jobs, tuning, truth, rows[kept_back], keys)
-        correct = test.correct([best, start], max(RANKS), "held-out compounds")
-        compared = dict(zip(("tuned", "untuned"), correct, strict=True))
-        by_rank = accuracy_by_rank(compared, truth.compounds[test.rows], seed)
-        sets = pl.Series("set", np.where(kept_back, "held_out", "selection"))
-        split = pl.DataFrame([ours.metadata["id"][rows].alias("query_id"), sets])
-        tuned = [*space.grid, *space.ranges]
-        tables, plots = write_tuning(folder, selection.trials, tuned, best, by_rank, split)
+        tuned = experiment.run(partial(_searcher, jobs, keys, len(theirs)), generations)
+        start, best = experiment.untuned, tuned.best
+        tables, plots = write_tuning(
+            folder, tuned.trials, space.names, best, tuned.by_rank, experiment.split()
+        )
         resolved = {
             "queries": str(Path(queries).absolute()),
             "library": [str(Path(path).absolute()) for path in library],
@@ -151,6 +116,6 @@ def tune(
             "tuned": best.settings(),
         }
         write_run_record(folder, jobs, "tune", resolved)
-    notes = [*inputs.notes(start, best), *label_notes(truth)]
+    notes = [*inputs.notes(start, best), *label_notes(experiment.truth)]
     notes += [f"Untuned: {start.describe()}.", f"Tuned: {best.describe()}."]
     return Outcome(tables, notes, folder, jobs.states, plots)
