@@ -1,21 +1,24 @@
-"""Mirror plots of two spectra, before and after preprocessing."""
+"""Mirror plots of two spectra, before and after preprocessing, for a file or for a screen."""
 
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from spectile.arrays import Floats, Mask
-from spectile.reports.figures import BLACK, BLUE, VERMILION, new_figure
+from spectile.arrays import Floats
+from spectile.reports.figures import BLACK, BLUE, VERMILION, figure_bytes, new_figure
 from spectile.similarities.similarity import Alignment
 from spectile.spectra import Spectra
 
 LABELLED_PEAKS = 5
+POINTABLE_PEAKS = 1000  # of each spectrum, the highest in view
 UNMATCHED = "#AAAAAA"
+STAGES = ("raw", "processed")
 
 
 def _relative(values: Floats) -> Floats:
@@ -35,9 +38,22 @@ SCALES: dict[str, tuple[str, Callable[[Floats], Floats]]] = {
 
 @dataclass(frozen=True)
 class _Half:
-    peaks: Floats  # (peaks, 2)
-    matched: Mask | None  # None before matching
-    label: str
+    """The peaks in view of one spectrum, the highest first."""
+
+    mz: Floats
+    heights: Floats  # negative for the lower spectrum
+    shares: Floats  # of the highest peak
+    partners: Floats  # the m/z of the matched peak, or NaN
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A drawn plot, and what a page needs to point at its peaks and to zoom."""
+
+    svg: bytes
+    # Each has its m/z `span`, and in shares of the picture from the top left its `box` (left, top,
+    # right, bottom) and `peaks` (x, y, description).
+    panels: list[dict[str, Any]]
 
 
 def spectrum_label(spectrum: Spectra) -> str:
@@ -47,53 +63,118 @@ def spectrum_label(spectrum: Spectra) -> str:
     )
 
 
-def _draw(axes: Axes, half: _Half, sign: int, colour: str, scale: str, spacing: float) -> None:
-    present = half.peaks[:, 1] > 0
-    mz, heights = half.peaks[present, 0], sign * SCALES[scale][1](half.peaks[present, 1])
-    matched = np.ones(len(mz), bool) if half.matched is None else half.matched[present]
-    axes.vlines(mz[~matched], 0, heights[~matched], color=UNMATCHED, linewidth=1)
-    axes.vlines(mz[matched], 0, heights[matched], color=colour, linewidth=1.2)
-    if half.matched is not None:
+def _mz_text(mz: float) -> str:
+    return f"{mz:.4f}".removesuffix(".0000")
+
+
+def _stems(axes: Axes, mz: Floats, heights: Floats, colour: str, width: float) -> None:
+    # One broken line draws far faster than a line for each peak.
+    ends = np.column_stack([np.zeros(len(mz)), heights, np.full(len(mz), np.nan)])
+    axes.plot(mz.repeat(3), ends.ravel(), color=colour, linewidth=width, solid_capstyle="butt")
+
+
+@dataclass(frozen=True, eq=False)
+class Mirror:
+    """The query above and the library spectrum below. Matched peaks are coloured and dotted."""
+
+    query: Spectra
+    reference: Spectra
+    alignment: Alignment
+    scale: str = "relative"
+    stages: Sequence[str] = STAGES  # a panel each
+    span: tuple[float, float] | None = None  # the m/z in view; by default, all
+
+    def figure(self, caption: str) -> Figure:
+        figure, _ = self._plot((9, 3.75 * len(self.stages)))
+        figure.supxlabel(textwrap.fill(caption, 130), size=8)
+        return figure
+
+    def screen(self) -> Screen:
+        """The same plot with fixed margins, which halves the time to draw it."""
+        height = 0.3 + 3.3 * len(self.stages)
+        figure, panels = self._plot((8.4, height))
+        figure.set_layout_engine(None)
+        left = 0.13 if self.scale == "none" else 0.08
+        figure.subplots_adjust(left, 0.5 / height, 0.985, 1 - 0.3 / height, hspace=0.16)
+        places = [self._places(*both) for both in zip(panels, self.stages, strict=True)]
+        return Screen(figure_bytes(figure, "svg"), places)
+
+    def _half(self, stage: str, side: int) -> _Half:
+        aligned, pairs = self.alignment[:2], self.alignment.pairs
+        peaks = (self.query, self.reference)[side].peaks(0) if stage == "raw" else aligned[side]
+        partners = np.full(len(peaks), np.nan)
+        if stage != "raw":
+            partners[pairs[:, side]] = aligned[1 - side][pairs[:, 1 - side], 0]
+        mz, values = peaks.T
+        low, high = self.span or (-np.inf, np.inf)
+        rows = np.flatnonzero((values > 0) & (mz >= low) & (mz <= high))
+        rows = rows[np.argsort(-values[rows], kind="stable")]
+        heights = (1, -1)[side] * SCALES[self.scale][1](values)
+        return _Half(mz[rows], heights[rows], _relative(values)[rows], partners[rows])
+
+    def _plot(self, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
+        figure, panels = new_figure(len(self.stages), 1, size, sharex=True)
+        every_mz = np.concatenate([self.query.mz, self.reference.mz])
+        margin = max(0.05 * np.ptp(every_mz), 1)
+        span = self.span or (every_mz.min() - margin, every_mz.max() + margin)
+        matches = len(self.alignment.pairs)
+        matched = f", {matches} matched peak{'s' * (matches > 1)} (dotted)" if matches else ""
+        titles = {
+            "raw": "As read",
+            "processed": f"After preprocessing: score {self.alignment.score:.4f}{matched}",
+        }
+        for axes, stage in zip(panels, self.stages, strict=True):
+            halves = [self._half(stage, side) for side in (0, 1)]
+            for side, half in enumerate(halves):
+                self._draw(axes, half, side, stage, 0.07 * (span[1] - span[0]))
+            axes.axhline(0, color=BLACK, linewidth=0.8)
+            reach = 1.35 * (max(abs(half.heights).max(initial=0) for half in halves) or 1)
+            axes.set(xlim=span, ylim=(-reach, reach), ylabel=SCALES[self.scale][0])
+            axes.set_title(titles[stage], size=10, y=1)
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.8g}"))
+            axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
+        panels[-1].set_xlabel("m/z")
+        return figure, panels
+
+    def _draw(self, axes: Axes, half: _Half, side: int, stage: str, spacing: float) -> None:
+        mz, heights, matched = half.mz, half.heights, np.isfinite(half.partners)
+        colour, sign = (BLUE, VERMILION)[side], (1, -1)[side]
+        coloured = matched | (stage == "raw")
+        _stems(axes, mz[~coloured], heights[~coloured], UNMATCHED, 1)
+        _stems(axes, mz[coloured], heights[coloured], colour, 1.2)
         axes.plot(mz[matched], heights[matched], "o", color=colour, markersize=3)
-    labelled: list[float] = []
-    for peak in np.argsort(-np.abs(heights))[:50]:
-        if len(labelled) < LABELLED_PEAKS and all(abs(mz[peak] - m) > spacing for m in labelled):
-            labelled.append(mz[peak])
-            text, side = f"{mz[peak]:.4f}".removesuffix(".0000"), "bottom" if sign > 0 else "top"
-            place = {"xytext": (0, 3 * sign), "textcoords": "offset points"}
-            axes.annotate(text, (mz[peak], heights[peak]), ha="center", va=side, size=7, **place)  # type: ignore[arg-type]
-    corner, side = (0.99, "top") if sign > 0 else (0.01, "bottom")
-    axes.text(0.01, corner, half.label, transform=axes.transAxes, va=side, color=colour, size=8)
+        place: dict[str, Any] = {"xytext": (0, 3 * sign), "textcoords": "offset points"}
+        labelled: list[float] = []
+        for row, (at, height) in enumerate(zip(mz[:50], heights, strict=False)):
+            # A label must clear the higher peaks beside it, and their labels.
+            clear = (abs(mz[:row] - at) > spacing / 2).all()
+            clear = clear and all(abs(at - other) > spacing for other in labelled)
+            if clear and len(labelled) < LABELLED_PEAKS:
+                labelled.append(at)
+                edge = ("bottom", "top")[side]
+                axes.annotate(_mz_text(at), (at, height), ha="center", va=edge, size=7.5, **place)
+        spectrum, role = ((self.query, "Query"), (self.reference, "Library"))[side]
+        corner, edge = ((0.99, "top"), (0.01, "bottom"))[side]
+        label = f"{role} {spectrum_label(spectrum)}"
+        axes.text(0.01, corner, label, transform=axes.transAxes, va=edge, color=colour, size=8)
+
+    def _places(self, axes: Axes, stage: str) -> dict[str, Any]:
+        to_picture = axes.transData + axes.figure.transFigure.inverted()
+        peaks = []
+        for half in (self._half(stage, side) for side in (0, 1)):
+            tips = to_picture.transform(np.column_stack([half.mz, half.heights])).round(5)
+            for row, (x, y) in enumerate(tips[:POINTABLE_PEAKS].tolist()):
+                text = f"m/z {_mz_text(half.mz[row])}, {100 * half.shares[row]:.3g} %"
+                if np.isfinite(partner := half.partners[row]):
+                    text += f", matches {_mz_text(partner)}"
+                peaks.append((x, 1 - y, text))
+        left, bottom, right, top = axes.get_position().extents.tolist()
+        span = [float(end) for end in axes.get_xlim()]
+        return {"span": span, "box": [left, 1 - top, right, 1 - bottom], "peaks": peaks}
 
 
 def plot_mirror(
     query: Spectra, reference: Spectra, alignment: Alignment, caption: str, scale: str = "relative"
 ) -> Figure:
-    """The query above and the library spectrum below. Matched peaks are coloured and dotted."""
-    figure, panels = new_figure(2, 1, (9, 7.5), sharex=True)
-    labels = f"Query {spectrum_label(query)}", f"Library {spectrum_label(reference)}"
-    raw = [
-        _Half(s.peaks(0), None, label) for s, label in zip((query, reference), labels, strict=True)
-    ]
-    aligned = [
-        _Half(peaks, np.isin(np.arange(len(peaks)), alignment.pairs[:, side]), labels[side])
-        for side, peaks in enumerate((alignment.query, alignment.library))
-    ]
-    every_mz = np.concatenate([half.peaks[:, 0] for half in (*raw, *aligned)])
-    spacing = 0.06 * np.ptp(every_mz) if len(every_mz) else 0
-    titles = (
-        "As read",
-        f"After preprocessing: score {alignment.score:.4f}, "
-        f"{len(alignment.pairs)} matched peaks (dotted)",
-    )
-    for axes, halves, title in zip(panels, (raw, aligned), titles, strict=True):
-        for half, sign, colour in zip(halves, (1, -1), (BLUE, VERMILION), strict=True):
-            _draw(axes, half, sign, colour, scale, spacing)
-        axes.axhline(0, color=BLACK, linewidth=0.8)
-        reach = 1.25 * max(map(abs, axes.get_ylim()))
-        axes.set(ylim=(-reach, reach), ylabel=SCALES[scale][0])
-        axes.set_title(title, size=10)
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
-    panels[-1].set_xlabel("m/z")
-    figure.supxlabel(textwrap.fill(caption, 130), size=8)
-    return figure
+    """Both stages of a `Mirror`, over all its peaks."""
+    return Mirror(query, reference, alignment, scale).figure(caption)
