@@ -11,6 +11,7 @@ from spectile.version import __version__
 
 # Each is `command` in the module of its name, imported only when it is asked for.
 SUMMARIES = {
+    "app": "Identify, compare and tune in the browser.",
     "benchmark": "Predict fingerprints from nearest neighbours and write the tables.",
     "convert": "Write spectra as MGF, MSP, a table or a fast .zarr library.",
     "demo": "Run the benchmark on simulated spectra.",

@@ -1,0 +1,1 @@
+"""The Shiny app: forms and views, no science."""
