@@ -19,6 +19,7 @@ from spectile.parameters import PARAMETERS, switch
 from spectile.similarities.aligned import Aligned
 from spectile.similarities.catalogue import CATALOGUE
 from spectile.similarities.learned import Learned
+from spectile.similarities.similarity import Similarity
 from spectile.tiles import Candidates
 
 # These name the server's files and hardware, so only whoever starts the app sets them.
@@ -79,9 +80,10 @@ class Menu:
         self.server_settings = server_settings
         model = server_settings.get("model")
         self.learned = ModelSource.checked(model).kind if model else None
+        kinds: dict[str, type[Similarity]] = {AUTO: Aligned, **CATALOGUE}
         self.takes = {
             name: [key for key in kind.parameter_names() if key not in SERVER_SETTINGS]
-            for name, kind in {AUTO: Aligned, **CATALOGUE}.items()
+            for name, kind in kinds.items()
             if not issubclass(kind, Learned) or name == self.learned
         }
         taken = {key for keys in self.takes.values() for key in keys}

@@ -106,7 +106,7 @@ class Grid:
         )
 
     def _button(self, action: str, value: int, text: str, disabled: bool = False) -> Tag:
-        sends = {"data-input": f"{self.name}_{action}", "data-value": str(value)}
+        sends: dict[str, Any] = {"data-input": f"{self.name}_{action}", "data-value": str(value)}
         return tags.button(sends, text, type="button", disabled=disabled)
 
     def _view(self, table: pl.DataFrame) -> TagChild:

@@ -168,7 +168,7 @@ class Mirror:
                 if np.isfinite(partner := half.partners[row]):
                     text += f", matches {_mz_text(partner)}"
                 peaks.append((x, 1 - y, text))
-        left, bottom, right, top = axes.get_position().extents.tolist()
+        left, bottom, right, top = map(float, axes.get_position().extents)
         span = [float(end) for end in axes.get_xlim()]
         return {"span": span, "box": [left, 1 - top, right, 1 - bottom], "peaks": peaks}
 

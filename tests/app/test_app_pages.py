@@ -107,16 +107,18 @@ def test_search_click_plot_and_download(page, files, cli, app, tmp_path):
 
 def test_tuning_equals_the_command_and_can_be_cancelled_used_and_opened(page, files, cli, app):
     page.select_option("#set_open", "true")
+    page.fill("#set_tolerance", "10")  # so that the settings make a difference
     go_to(page, "Tune")
-    page.get_by_label("Differential evolution").check()
-    page.fill("#generations", "1000")
+    for name in ("mz_power", "intensity_power"):
+        page.fill(f"#grid_{name}", ", ".join(str(step / 20) for step in range(50)))
     page.get_by_role("spinbutton", name="Seed").fill("3")
     page.click("#tune")
     page.get_by_text("best top-1 accuracy so far").wait_for()
     page.click("#cancel")
-    page.get_by_text(re.compile(r"Cancelled after \d+ trials")).wait_for()
+    page.get_by_text(re.compile(r"Cancelled after [\d,]+ trials")).wait_for()
     expect(page.locator("#use")).to_be_hidden()
 
+    page.get_by_label("Differential evolution").check()
     page.fill("#generations", "1")
     page.click("#tune")
     page.get_by_text("Accuracy on the held-out compounds").wait_for()
