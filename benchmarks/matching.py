@@ -116,7 +116,7 @@ def tuning(folder):
         )
         tuned, untuned = pl.read_csv(out / "accuracy.csv")["top1"]
         print(
-            f"{data}: 100 points cost {all_points.cpu / one.cpu:.0f} searches (target: at most 60); "
+            f"{data}: 100 points cost {all_points.cpu / one.cpu:.0f} searches (at most 60); "
             f"held-out top-1 {tuned:.4f} tuned, {untuned:.4f} at the best published settings"
         )
 

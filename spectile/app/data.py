@@ -110,7 +110,7 @@ class Data:
 
     def _inputs(self) -> SearchInputs:
         """InputError while either side is missing."""
-        return SearchInputs(*(self.source(role).reading for role in ROLES))
+        return SearchInputs(self.source("queries").reading, self.source("library").reading)
 
     def arguments(self) -> list[str]:
         """The files, as a command takes them."""

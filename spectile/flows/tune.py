@@ -11,6 +11,7 @@ from spectile.evaluation.tuning import Experiment, Searcher, Space, Tuning
 from spectile.flows.jobs import Jobs
 from spectile.flows.outcome import Outcome, default_store, write_run_record
 from spectile.formats.configs import gather_settings
+from spectile.formats.outputs import write_table
 from spectile.formats.search_inputs import SearchInputs
 from spectile.methods import Method
 from spectile.neighbours import Neighbours
@@ -93,7 +94,8 @@ def tune(
     """
     space, folder = Space.parse(grid or [], evolve or [], generations), Path(out)
     others = [config, *(settings or {}).values()]
-    inputs = SearchInputs.read(queries, library, [folder / name for name in OUTPUTS], others)
+    outputs = [folder / name for name in (*OUTPUTS, "skipped.csv", "settings.json")]
+    inputs = SearchInputs.read(queries, library, outputs, others)
     tuning = Tuning(inputs.pairing, *gather_settings(similarity, config, settings), space)
     experiment, theirs = Experiment.plan(tuning, holdout, seed), inputs.library.spectra
     with Jobs.open(store or default_store(folder), workers, scheduler) as jobs:
@@ -104,9 +106,9 @@ def tune(
         tables, plots = write_tuning(
             folder, tuned.trials, space.names, best, tuned.by_rank, experiment.split()
         )
+        write_table(inputs.skipped, folder / "skipped.csv")
         resolved = {
-            "queries": str(Path(queries).absolute()),
-            "library": [str(Path(path).absolute()) for path in library],
+            **inputs.sources(),
             "grid": grid,
             "evolve": evolve,
             "generations": generations,

@@ -12,7 +12,8 @@ from spectile.kernels.compiler import inlined, subroutine
 
 @inlined
 def outranks(score: float, row: int, other_score: float, other_row: int) -> bool:
-    return score > other_score or (score == other_score and row < other_row)
+    # Not `or` and `and`, whose branches a heap would mispredict half of the time.
+    return (score > other_score) | ((score == other_score) & (row < other_row))
 
 
 @subroutine

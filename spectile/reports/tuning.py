@@ -15,7 +15,7 @@ from spectile.reports import accuracy
 from spectile.reports.figures import BLUE, VERMILION, new_figure, save_figure
 from spectile.reports.tables import Table
 
-OUTPUTS = ["trials.csv", "trials.png", "best.toml", "split.csv", "settings.json", *accuracy.OUTPUTS]
+OUTPUTS = ["trials.csv", "trials.png", "best.toml", "split.csv", *accuracy.OUTPUTS]
 SHOWN_TRIALS = 5
 PLOTTED_PARAMETERS = 8
 
@@ -81,7 +81,7 @@ def write_tuning(
     by_rank: pl.DataFrame,
     split: pl.DataFrame,
 ) -> tuple[list[Table], list[Path]]:
-    """Write OUTPUTS but the settings, and give the tables and plots to show."""
+    """Write OUTPUTS, and give the tables and plots to show."""
     table = trials_table(trials, tuned)
     write_table(table, folder / "trials.csv")
     write_table(split, folder / "split.csv")

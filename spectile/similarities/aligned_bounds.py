@@ -135,7 +135,7 @@ def _lifted(ranges: _Ranges, threshold: float, any_scale: bool) -> _Ranges:
     low, high, parts = shares.low, shares.high, shares.parts
     least = ranges.least_sum(np.minimum(term(low), term(high)))
     most = ranges.reduce(
-        np.add, term(np.maximum(np.minimum(1 / np.e, parts), low)), ranges.possible
+        np.add, term(np.maximum(np.minimum(np.exp(-1), parts), low)), ranges.possible
     )
     flattest, steepest = (np.minimum((1 + h) / (1 + threshold), 1) for h in (least, most))
     if any_scale:  # the uncertain exponent then hardly touches the highest peaks
