@@ -18,3 +18,12 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(name.lower(), known, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(known)}.")
+
+
+def check_version(source: object, found: object, newest: int) -> None:
+    """Refuse a stored format whose version this release does not know."""
+    if found not in range(1, newest + 1):
+        raise InputError(
+            f"{source} has format version {found!r}, and this spectile reads up to version "
+            f"{newest}. Upgrade spectile."
+        )

@@ -7,7 +7,7 @@ from typing import Any
 
 import tomli_w
 
-from spectile.errors import InputError, unknown_name
+from spectile.errors import InputError, check_version, unknown_name
 from spectile.formats.files import read_text
 from spectile.methods import AUTO, settings_for
 from spectile.parameters import PARAMETERS, canonical_name, checked
@@ -29,11 +29,7 @@ def read_config(path: Path) -> dict[str, Any]:
         settings = {canonical_name(k): v for k, v in tomllib.loads(read_text(path)).items()}
     except tomllib.TOMLDecodeError as error:
         raise InputError(f'{path}: {error}. Write lines such as tolerance = "10ppm".') from None
-    if (version := settings.pop("format_version", VERSION)) != VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this spectile reads version {VERSION}. "
-            "Upgrade spectile."
-        )
+    check_version(path, settings.pop("format_version", VERSION), VERSION)
     settings = _with_ids(settings, path.parent)
     try:
         for name, value in settings.items():

@@ -6,19 +6,14 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import zarr
 
 from spectile.arrays import Array, Singles
-from spectile.errors import InputError
-from spectile.replacing import replacing
 from spectile.similarities.dense import EMBEDDING_COLUMN
 from spectile.spectra import Spectra
 from spectile.storage.blocks import COLUMNS, text_array, text_series
+from spectile.storage.groups import EMBEDDINGS
 from spectile.storage.keys import Key
 from spectile.storage.results import CHUNK_VALUES, Store
-
-VERSION = 1
-_MARK = "spectile_embeddings"
 
 
 def embedded_arrays(spectra: Spectra, embeddings: Singles) -> dict[str, Array]:
@@ -37,9 +32,7 @@ def load_embedded(store: Store, key: Key) -> Spectra:
 
 
 def require_replaceable(path: Path) -> None:
-    """Only earlier embeddings, or an empty folder, may be replaced."""
-    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        _open_group(path)
+    EMBEDDINGS.require_replaceable(path)
 
 
 def write_embeddings(
@@ -50,9 +43,8 @@ def write_embeddings(
     attributes: Mapping[str, Any],
 ) -> None:
     """Write `embeddings` a block at a time, beside the `columns`. Whole or not at all."""
-    require_replaceable(path)
-    with replacing(path) as draft:
-        group = zarr.create_group(draft, zarr_format=3, attributes={_MARK: VERSION, **attributes})
+    with EMBEDDINGS.writing(path) as group:
+        group.attrs.update(attributes)
         for name, values in columns.items():
             dtype = str if values.dtype.kind == "T" else values.dtype
             layout: Any = {"shape": values.shape, "dtype": dtype, "dimension_names": ["spectrum"]}
@@ -67,23 +59,3 @@ def write_embeddings(
         )
         for part in parts:
             array.append(part)
-
-
-def open_embeddings(path: Path) -> tuple[Array, Array]:
-    """The ids and the embeddings."""
-    group: Any = _open_group(path)
-    return group["id"][:], group["embeddings"][:]
-
-
-def _open_group(path: Path) -> zarr.Group:
-    try:
-        group = zarr.open_group(path, mode="r", zarr_format=3, use_consolidated=False)
-        version = group.attrs[_MARK]
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} was not written by `spectile embed`. Name another.") from error
-    if version != VERSION:
-        raise InputError(
-            f"{path} holds embeddings of format version {version}, and this spectile reads "
-            f"version {VERSION}. Upgrade spectile."
-        )
-    return group

@@ -16,27 +16,21 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 
 from spectile.arrays import Array, offsets_of
 from spectile.errors import InputError
-from spectile.replacing import replacing
 from spectile.spectra import Spectra
+from spectile.storage.groups import LIBRARY
 
-VERSION = 1
-_MARK = "spectile_library"
 _CHUNK = 1 << 20
 
 
 def write_library(spectra: Spectra, path: str | PathLike[str]) -> None:
     """Write a library, whole or not at all. Only another library may be replaced."""
-    path = Path(path)
-    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        _open_group(path)
-    with replacing(path) as draft:
-        group = zarr.create_group(draft, zarr_format=3)
+    with LIBRARY.writing(Path(path)) as group:
         _put(group, "mz", spectra.mz, "peak")
         _put(group, "intensity", spectra.intensity, "peak")
         _put(group, "peak_count", spectra.sizes, "spectrum")
         _put(group, "precursor_mz", spectra.precursor_mz, "spectrum")
         columns = [_put_column(group, index, c) for index, c in enumerate(spectra.metadata)]
-        group.attrs.update({_MARK: VERSION, "columns": columns})
+        group.attrs["columns"] = columns
 
 
 def append_library(spectra: Spectra, path: str | PathLike[str]) -> int:
@@ -44,7 +38,7 @@ def append_library(spectra: Spectra, path: str | PathLike[str]) -> int:
     from filelock import FileLock
 
     path = Path(path).resolve()
-    _open_group(path)
+    LIBRARY.open(path)
     with FileLock(path.with_name(f".{path.name}.lock")):
         joined = Spectra.concatenate([open_library(path), spectra])
         write_library(joined, path)
@@ -53,7 +47,7 @@ def append_library(spectra: Spectra, path: str | PathLike[str]) -> int:
 
 def open_library(path: str | PathLike[str]) -> Spectra:
     """Load a library. InputError if any of it is damaged or missing."""
-    group = _open_group(Path(path))
+    group = LIBRARY.open(Path(path))
     try:
         mz, intensity, sizes, precursors = (
             _get(group, name) for name in ("mz", "intensity", "peak_count", "precursor_mz")
@@ -68,20 +62,6 @@ def open_library(path: str | PathLike[str]) -> Spectra:
     except (ValueError, LookupError, TypeError, RuntimeError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{path} is damaged ({error}). Convert its sources again.") from error
     return Spectra(mz, intensity, offsets_of(sizes), precursors, metadata)
-
-
-def _open_group(path: Path) -> zarr.Group:
-    try:
-        group = zarr.open_group(path, mode="r", zarr_format=3, use_consolidated=False)
-        version = group.attrs[_MARK]
-    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is not a spectile library.") from error
-    if version != VERSION:
-        raise InputError(
-            f"{path} is a library of format version {version}, and this spectile reads version "
-            f"{VERSION}. Upgrade spectile."
-        )
-    return group
 
 
 def _put(group: zarr.Group, name: str, values: Array, dimension: str) -> None:

@@ -5,31 +5,21 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import zarr
 
 from spectile.arrays import Floats
-from spectile.errors import InputError
-from spectile.replacing import replacing
 from spectile.storage.blocks import text_array
-
-VERSION = 1
-_MARK = "spectile_scores"
+from spectile.storage.groups import SCORES
 
 
 def check_replaceable(path: Path) -> None:
-    """Only another matrix of scores may be replaced."""
-    record = path / "zarr.json"
-    if path.exists() and not (record.is_file() and _MARK.encode() in record.read_bytes()):
-        raise InputError(f"{path} exists, and is no matrix of scores. Name another.")
+    SCORES.require_replaceable(path)
 
 
 def write_matrix(
     path: Path, query_ids: pl.Series, library_ids: pl.Series, blocks: Iterable[Floats], rows: int
 ) -> None:
     """`scores` (query, library), `query_id` and `library_id`. Each block has `rows` queries."""
-    check_replaceable(path)
-    with replacing(path) as draft:
-        group = zarr.create_group(draft, attributes={_MARK: VERSION})
+    with SCORES.writing(path) as group:
         for side, ids in (("query", query_ids), ("library", library_ids)):
             array = group.create_array(
                 f"{side}_id", shape=ids.shape, dtype=str, dimension_names=[side]

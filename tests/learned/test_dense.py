@@ -96,8 +96,9 @@ def test_precomputed_embeddings_are_matched_by_id(tmp_path, name):
     [
         ("id,x,y\na,1,\n", "'a' has a missing number"),
         ("id,x\na,1\na,2\n", "two different embeddings"),
-        ("x,y\n1,2\n", "no ids"),
-        ("id,x\na,high\n", "Cannot read embeddings"),
+        ("x,y\n1,2\n", "no header row with `id`"),
+        ("id,x\na,high\n", "line 2 has 'high' for a number"),
+        ("id,x\na,1,5\n", "line 2 has more cells"),
         ("id,x\n", "Cannot read embeddings"),
     ],
 )

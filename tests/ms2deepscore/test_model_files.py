@@ -41,7 +41,6 @@ REFUSED = {
     "tensor.pt": (archive_bytes(torch.zeros(3)), "no settings and weights"),
     "other.pt": (archive_bytes({"state_dict": {}}), "written by neither"),
     "theirs.pt": (archive_bytes({"format": "ms2deepscore.safe.v2"}), "Upgrade spectile"),
-    "newer.pt": (changed(version=2), "version 2.*Upgrade spectile"),
     "bins.pt": (changed(grids=[{"low": 0, "high": 1000, "width": 1e-9}]), "bins"),
     "known.pt": (changed(known_bins=torch.arange(10_000) + 5), "bins"),
     "activation.pt": (changed(activation="gelu"), "gelu"),

@@ -86,14 +86,6 @@ def archive_bytes(archive: Archive) -> bytes:
     return stream.getvalue()
 
 
-def check_version(archive: Archive, newest: int) -> None:
-    if archive["version"] > newest:
-        raise ValueError(
-            f"its format is version {archive['version']}, and this spectile reads up to {newest}. "
-            "Upgrade spectile"
-        )
-
-
 def package_contents(archive: Archive) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The settings and weights in any of the ms2deepscore package's layouts."""
     layout = str(archive.get("format"))

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import torch
 
+from spectile.errors import check_version
 from spectile.models.devices import pick_device
 from spectile.models.ms2deepscore.archives import (
     Archive,
     archive_bytes,
-    check_version,
     package_contents,
     read_archive,
     refusing,
@@ -31,6 +31,7 @@ def load_model(path: str | Path, device: str = "auto") -> Model:
     with refusing(path, "MS2DeepScore model"):
         archive = {} if path.suffix.lower() == ".onnx" else read_archive(path)
         if archive.get("format") == FORMAT:
+            check_version(path, archive["version"], VERSION)
             model = _our_model(archive)
         elif archive.get("format") == CHECKPOINT_FORMAT:
             raise ValueError("it is the checkpoint of a training run; use that run's model.pt")
@@ -71,7 +72,6 @@ def model_bytes(model: Model) -> bytes:
 
 
 def _our_model(archive: Archive) -> Model:
-    check_version(archive, VERSION)
     known = archive["known_bins"]
     encoding = Encoding(
         tuple(Grid(**grid) for grid in archive["grids"]),

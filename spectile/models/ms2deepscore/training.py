@@ -8,11 +8,10 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from spectile.errors import InputError, SpectileError
+from spectile.errors import InputError, SpectileError, check_version
 from spectile.models.devices import pick_device
 from spectile.models.ms2deepscore.archives import (
     archive_bytes,
-    check_version,
     read_archive,
     refusing,
 )
@@ -81,7 +80,7 @@ def train(
             saved = read_archive(resume)
             if saved["format"] != CHECKPOINT_FORMAT:
                 raise ValueError("it is a model")
-            check_version(saved, CHECKPOINT_VERSION)
+            check_version("The checkpoint", saved["version"], CHECKPOINT_VERSION)
             if saved["run"] != run:
                 raise InputError("The checkpoint is from other spectra, another recipe or seed.")
             learner.restore(saved["learner"])

@@ -1,0 +1,56 @@
+"""The Zarr groups that users keep: each kind has an attribute that holds its format's version."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import zarr
+
+from spectile.errors import InputError, check_version
+from spectile.replacing import replacing
+
+
+@dataclass(frozen=True)
+class GroupFormat:
+    mark: str
+    version: int
+    stranger: str  # said of anything else
+
+    def open(self, path: Path) -> zarr.Group:
+        try:
+            group = zarr.open_group(path, mode="r", zarr_format=3, use_consolidated=False)
+            version = group.attrs[self.mark]
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path} {self.stranger}. Name another.") from error
+        check_version(path, version, self.version)
+        return group
+
+    def require_replaceable(self, path: Path) -> None:
+        """Only a group of this format, or an empty folder, may be replaced."""
+        if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+            self.open(path)
+
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[zarr.Group]:
+        """A new group, which appears at `path` whole or not at all."""
+        self.require_replaceable(path)
+        with replacing(path) as draft:
+            yield zarr.create_group(draft, zarr_format=3, attributes={self.mark: self.version})
+
+
+LIBRARY = GroupFormat("spectile_library", 1, "is not a spectile library")
+EMBEDDINGS = GroupFormat("spectile_embeddings", 1, "was not written by `spectile embed`")
+SCORES = GroupFormat("spectile_scores", 1, "is no matrix of scores")
+
+
+def arrays_in(path: Path) -> dict[str, Any]:
+    """The arrays of any program's group by name, not yet read. ValueError if it is no group."""
+    try:
+        group = zarr.open_group(path, mode="r", use_consolidated=False)
+    except FileNotFoundError:
+        raise ValueError("it is not a Zarr group") from None
+    for ours in (LIBRARY, EMBEDDINGS, SCORES):
+        check_version(path, group.attrs.get(ours.mark, ours.version), ours.version)
+    return dict(group.arrays())
