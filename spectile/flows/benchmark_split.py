@@ -25,7 +25,7 @@ from spectile.evaluation.settings import PEAK_MATCHING, SIMILARITIES, Setting
 from spectile.flows.consensus import ConsensusJobs, load_prediction, put_labels
 from spectile.flows.jobs import Jobs
 from spectile.flows.labelling import Labelled
-from spectile.flows.searching import QUERY_BLOCK_ROWS, Tiles, submit_search
+from spectile.flows.searching import Side, Tiles, submit_search
 from spectile.formats.embeddings import read_embeddings
 from spectile.formats.probabilities import Probabilities
 from spectile.formats.summary import spectrum_digests
@@ -39,7 +39,7 @@ from spectile.storage.blocks import Block, put_blocks
 from spectile.storage.keys import Key
 from spectile.tasks.predicting import Annotate, GridSlice, RankByRule
 from spectile.tasks.searching import Guard
-from spectile.tiles import Candidates, blocks, library_blocks
+from spectile.tiles import Candidates, blocks
 
 STORED_NEIGHBOURS = 10
 GRID_BLOCK_ROWS = 2048  # a validation spectrum costs about five times what a search does
@@ -100,11 +100,11 @@ class SplitRun:
                 similarities=tuple(paper_similarity(name) for name in PEAK_MATCHING),
             )
             guard.append(self.jobs.submit("Guard", job))
-        cuts = library_blocks(train, self.block_size)
-        library = put_blocks(self.jobs.store, train, cuts, f"{self.name}, training spectra")
+        library = Side.library(self.jobs, train, self.block_size, f"{self.name}, training spectra")
         if self.variants:
-            self._start_grid(library)
-        self.queries = self._put(test, self.block_size or QUERY_BLOCK_ROWS, "test spectra")
+            self._start_grid(library.stored)
+        queries = Side.queries(self.jobs, test, self.block_size, f"{self.name}, test spectra")
+        self.queries = queries.stored
         wanted = {(s.similarity, "all") for s in self.settings if s.searches_all}
         wanted |= {(s.similarity, "formula") for s in self.settings if s.searches_formula}
         for name, pool in ((name, pool) for name in SIMILARITIES for pool in ("all", "formula")):
@@ -112,7 +112,7 @@ class SplitRun:
                 self.searches[name, pool] = submit_search(
                     self.jobs,
                     name.replace("_", " ") + " within formula" * (pool == "formula") + self.suffix,
-                    self.queries,
+                    queries,
                     library,
                     paper_similarity(name, self.dreams),
                     Candidates(same_formula=pool == "formula"),

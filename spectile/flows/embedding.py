@@ -14,12 +14,13 @@ from spectile.formats.reading import read_files
 from spectile.similarities.dense import Dense
 from spectile.similarities.learned import Learned
 from spectile.spectra import Spectra
-from spectile.storage.blocks import COLUMNS, Block, put_blocks
+from spectile.storage.blocks import Block, put_blocks
 from spectile.storage.columns import put_columns
 from spectile.storage.embeddings import embedded_arrays
 from spectile.storage.keys import Key
 from spectile.storage.models import StoredModel, put_model
 from spectile.tasks.embedding import Embed, Rows
+from spectile.tiles import blocks
 
 if TYPE_CHECKING:
     from spectile.models.dreams import Dreams
@@ -60,41 +61,29 @@ def read_for(model: Model | Dreams, paths: Sequence[str]) -> Readable:
 
 def put_rows(jobs: Jobs, spectra: Spectra, columns: Iterable[str], title: str) -> Rows:
     """Store spectra as one block, with further metadata columns."""
-    stored = put_blocks(jobs.store, spectra, [slice(0, len(spectra))], title)
-    return Rows(tuple(stored), 0, len(spectra), put_columns(jobs.store, spectra, columns, title))
+    [block] = put_blocks(jobs.store, spectra, [slice(0, len(spectra))], title)
+    return Rows(block.key, put_columns(jobs.store, spectra, columns, title))
 
 
 def submit_embedding(jobs: Jobs, title: str, rows: Rows, model: StoredModel, device: str) -> Key:
     return jobs.submit("Embeddings", Embed(title=title, spectra=rows, model=model, device=device))
 
 
-def embedded_blocks(
-    jobs: Jobs, role: str, stored: Sequence[Block], similarity: Dense
-) -> list[Block]:
-    """The embeddings of consecutive blocks: jobs for a model, or else stored from here."""
-    model, size = None, EMBEDDED_ROWS["ms2deepscore"]
+def embedded_blocks(jobs: Jobs, role: str, spectra: Spectra, similarity: Dense) -> list[Block]:
+    """Blocks of embeddings: jobs for a model, or else stored from here."""
+    size = EMBEDDED_ROWS["ms2deepscore"]
     if isinstance(similarity, Learned):
-        model, size = _put_checked(jobs, similarity), EMBEDDED_ROWS[similarity.kind]
-    first, last = (stored[0].start, stored[-1].stop) if stored else (0, 0)
+        # Loaded here first, so that a refusal names the user's file and not a worker's copy.
+        columns = similarity.source.load("cpu").columns
+        model, size = put_model(jobs.store, similarity.source), EMBEDDED_ROWS[similarity.kind]
     embedded = []
-    for start in range(first, last, size):
-        rows = Rows.of(stored, start, min(start + size, last))
-        title = f"{similarity.name} embeddings, {role} {start:,}-{rows.stop - 1:,}"
-        if model and isinstance(similarity, Learned):
+    for cut in blocks(len(spectra), size):
+        part = spectra[cut]
+        title = f"{similarity.name} embeddings, {role} {cut.start:,}-{cut.stop - 1:,}"
+        if isinstance(similarity, Learned):
+            rows = put_rows(jobs, part, columns, title)
             key = submit_embedding(jobs, title, rows, model, similarity.device)
         else:
-            spectra = rows.load(jobs.store)
-            arrays = embedded_arrays(spectra, similarity.embed(spectra))
-            key = jobs.store.put("embeddings", arrays, title)
-        embedded.append(Block(key, start, rows.stop))
+            key = jobs.store.put("embeddings", embedded_arrays(part, similarity.embed(part)), title)
+        embedded.append(Block(key, cut.start, cut.stop))
     return embedded
-
-
-def _put_checked(jobs: Jobs, similarity: Learned) -> StoredModel:
-    # Loaded here first, so that a refusal names the user's file and not a worker's copy.
-    if absent := sorted(set(similarity.source.load("cpu").columns) - set(COLUMNS)):
-        raise InputError(
-            f"{similarity.model} reads {', '.join(absent)} from the spectra, which a search on "
-            "Dask does not pass to its workers. Use spectile.search in Python, or `spectile embed`."
-        )
-    return put_model(jobs.store, similarity.source)

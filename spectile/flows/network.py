@@ -16,7 +16,7 @@ from spectile.evaluation.networks import (
 )
 from spectile.flows.jobs import Jobs
 from spectile.flows.outcome import Outcome, default_store, write_run_record
-from spectile.flows.searching import QUERY_BLOCK_ROWS, Tiles, submit_search
+from spectile.flows.searching import Side, Tiles, submit_search
 from spectile.formats.configs import gather_settings
 from spectile.formats.graphml import edges_table, nodes_table, write_graphml
 from spectile.formats.hits import hits_table
@@ -28,8 +28,6 @@ from spectile.reports.tables import Table
 from spectile.similarities.catalogue import kind_named
 from spectile.similarities.indexed import IndexedSimilarity
 from spectile.spectra import Spectra
-from spectile.storage.blocks import put_blocks
-from spectile.tiles import blocks, library_blocks
 
 # GNPS's defaults.
 MIN_SCORE, MIN_MATCHED_PEAKS = 0.7, 6
@@ -70,16 +68,9 @@ def _library_search(
 def _search(
     jobs: Jobs, title: str, pairing: Pairing, method: Method, k: int, size: int | None
 ) -> Tiles:
-    queries, library = pairing.queries, pairing.library
-    return submit_search(
-        jobs,
-        title,
-        put_blocks(jobs.store, queries, blocks(len(queries), size or QUERY_BLOCK_ROWS), "spectra"),
-        put_blocks(jobs.store, library, library_blocks(library, size), f"{title}, library"),
-        method.similarity,
-        method.candidates,
-        k,
-    )
+    queries = Side.queries(jobs, pairing.queries, size, "spectra")
+    library = Side.library(jobs, pairing.library, size, f"{title}, library")
+    return submit_search(jobs, title, queries, library, method.similarity, method.candidates, k)
 
 
 @flow(name="network", persist_result=False)

@@ -7,13 +7,11 @@ from prefect import flow
 
 from spectile.flows.jobs import Jobs
 from spectile.flows.outcome import Outcome, default_store
-from spectile.flows.searching import QUERY_BLOCK_ROWS, submit_search
+from spectile.flows.searching import Side, submit_search
 from spectile.formats.configs import gather_settings
 from spectile.formats.search_inputs import SearchInputs
 from spectile.matching import checked_k
 from spectile.reports.search import output_paths, write_search
-from spectile.storage.blocks import put_blocks
-from spectile.tiles import blocks, library_blocks
 
 
 @flow(name="search", persist_result=False)
@@ -53,16 +51,16 @@ def search(
     inputs = SearchInputs.read(queries, library, output_paths(out, all_scores, report), others)
     method = inputs.pairing.method(*gather_settings(similarity, config, settings))
     ours, theirs = inputs.queries.spectra, inputs.library.spectra
+    k = checked_k(min(top, len(theirs)), len(ours))
     with Jobs.open(store or default_store(Path(out).parent), workers, scheduler) as jobs:
-        query_cuts = blocks(len(ours), block_size or QUERY_BLOCK_ROWS)
         tiles = submit_search(
             jobs,
             method.similarity.name.replace("_", " "),
-            put_blocks(jobs.store, ours, query_cuts, "queries"),
-            put_blocks(jobs.store, theirs, library_blocks(theirs, block_size), "library"),
+            Side.queries(jobs, ours, block_size),
+            Side.library(jobs, theirs, block_size),
             method.similarity,
             method.candidates,
-            checked_k(min(top, len(theirs)), len(ours)),
+            k,
         )
         found = write_search(inputs, method, tiles.neighbours(jobs), out, all_scores, report)
     notes = [*inputs.notes(method), f"Searched with {method.describe()}.", found]

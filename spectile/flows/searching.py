@@ -2,22 +2,50 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
+from typing import Self
 
 from spectile.flows.embedding import embedded_blocks
 from spectile.flows.jobs import Jobs
 from spectile.neighbours import Neighbours
 from spectile.similarities.dense import Dense
 from spectile.similarities.similarity import Similarity
-from spectile.storage.blocks import Block
+from spectile.spectra import Spectra
+from spectile.storage.blocks import Block, put_blocks
 from spectile.storage.keys import Key
 from spectile.tasks.embedding import SearchEmbedded
 from spectile.tasks.searching import KEPT_LIBRARY_BLOCKS, Search
-from spectile.tiles import LIBRARY_BLOCK_ROWS, Candidates, blocks
+from spectile.tiles import LIBRARY_BLOCK_ROWS, Candidates, blocks, library_blocks
 
 # Sizes depend on the job alone, so that a run resumed with other workers finds its results.
 QUERY_BLOCK_ROWS = 8192  # enough to outweigh a Prefect task and the indexing of a library block
 MOST_TASKS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """The queries or the library of any number of searches, stored when one first needs them."""
+
+    jobs: Jobs
+    spectra: Spectra
+    cuts: list[slice]
+    title: str
+
+    @classmethod
+    def queries(
+        cls, jobs: Jobs, spectra: Spectra, size: int | None, title: str = "queries"
+    ) -> Self:
+        return cls(jobs, spectra, blocks(len(spectra), size or QUERY_BLOCK_ROWS), title)
+
+    @classmethod
+    def library(
+        cls, jobs: Jobs, spectra: Spectra, size: int | None, title: str = "library"
+    ) -> Self:
+        return cls(jobs, spectra, library_blocks(spectra, size), title)
+
+    @cached_property
+    def stored(self) -> list[Block]:
+        return put_blocks(self.jobs.store, self.spectra, self.cuts, self.title)
 
 
 @dataclass(frozen=True)
@@ -39,8 +67,8 @@ def _holding(stored: Sequence[Block], rows: int) -> int:
 def submit_search(
     jobs: Jobs,
     title: str,
-    queries: Sequence[Block],
-    library: Sequence[Block],
+    ours: Side,
+    theirs: Side,
     similarity: Similarity,
     candidates: Candidates,
     k: int,
@@ -51,10 +79,12 @@ def submit_search(
     kind, height, width = Search, 16 if narrow else 1, KEPT_LIBRARY_BLOCKS
     if isinstance(similarity, Dense):
         similarity.refuse_matched_peaks(candidates.min_matched_peaks)
-        queries = embedded_blocks(jobs, "queries", queries, similarity)
-        library = embedded_blocks(jobs, "library", library, similarity)
+        queries = embedded_blocks(jobs, "queries", ours.spectra, similarity)
+        library = embedded_blocks(jobs, "library", theirs.spectra, similarity)
         kind, similarity = SearchEmbedded, Dense(name=similarity.name)
         height, width = _holding(queries, QUERY_BLOCK_ROWS), _holding(library, LIBRARY_BLOCK_ROWS)
+    else:
+        queries, library = ours.stored, theirs.stored
     runs = [queries[part] for part in blocks(len(queries), height)]
     width = max(width, -(-len(library) * len(runs) // MOST_TASKS))
     keys: list[list[Key]] = [[] for _ in runs]

@@ -10,6 +10,7 @@ from prefect import flow
 from spectile.evaluation.tuning import Experiment, Searcher, Space, Tuning
 from spectile.flows.jobs import Jobs
 from spectile.flows.outcome import Outcome, default_store, write_run_record
+from spectile.flows.searching import Side
 from spectile.formats.configs import gather_settings
 from spectile.formats.outputs import write_table
 from spectile.formats.search_inputs import SearchInputs
@@ -19,19 +20,19 @@ from spectile.reports.accuracy import label_notes
 from spectile.reports.tuning import OUTPUTS, write_tuning
 from spectile.spectra import Spectra
 from spectile.storage.blocks import put_blocks
-from spectile.storage.keys import Key
 from spectile.tasks.tuning import Trials
-from spectile.tiles import blocks, library_blocks
+from spectile.tiles import blocks
 
 # A task takes about this many pairs, a few seconds' work, but few enough trials to share out.
 PAIRS_A_TASK = 2**27
 MOST_TRIALS_A_TASK = 10
 
 
-def _searcher(jobs: Jobs, library: tuple[Key, ...], size: int, queries: Spectra) -> Searcher:
-    """Searches the stored library, of `size` spectra, in jobs of a few methods each."""
+def _searcher(jobs: Jobs, library: Side, queries: Spectra) -> Searcher:
+    """Searches the library in jobs of a few methods each."""
     stored = put_blocks(jobs.store, queries, [slice(0, len(queries))], "queries")[0]
-    trials_a_task = min(max(PAIRS_A_TASK // (len(queries) * size), 1), MOST_TRIALS_A_TASK)
+    pairs = len(queries) * len(library.spectra)
+    trials_a_task = min(max(PAIRS_A_TASK // pairs, 1), MOST_TRIALS_A_TASK)
 
     def search(methods: Sequence[Method], k: int, title: str) -> Iterator[Neighbours]:
         keys = [
@@ -40,7 +41,7 @@ def _searcher(jobs: Jobs, library: tuple[Key, ...], size: int, queries: Spectra)
                 Trials(
                     title=f"{title}, trials {part.start + 1:,}-{part.stop:,}",
                     queries=stored.key,
-                    library=library,
+                    library=tuple(library.stored),
                     methods=tuple(methods[part]),
                     k=k,
                 ),
@@ -99,9 +100,8 @@ def tune(
     tuning = Tuning(inputs.pairing, *gather_settings(similarity, config, settings), space)
     experiment, theirs = Experiment.plan(tuning, holdout, seed), inputs.library.spectra
     with Jobs.open(store or default_store(folder), workers, scheduler) as jobs:
-        stored = put_blocks(jobs.store, theirs, library_blocks(theirs, block_size), "library")
-        keys = tuple(block.key for block in stored)
-        tuned = experiment.run(partial(_searcher, jobs, keys, len(theirs)), generations)
+        searcher = partial(_searcher, jobs, Side.library(jobs, theirs, block_size))
+        tuned = experiment.run(searcher, generations)
         start, best = experiment.untuned, tuned.best
         tables, plots = write_tuning(
             folder, tuned.trials, space.names, best, tuned.by_rank, experiment.split()

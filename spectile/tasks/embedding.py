@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,7 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from spectile.models.sources import load_either
 from spectile.neighbours import Neighbours
 from spectile.spectra import Spectra
-from spectile.storage.blocks import Block
 from spectile.storage.columns import with_columns
 from spectile.storage.embeddings import embedded_arrays, load_embedded
 from spectile.storage.keys import Key, key_of_text
@@ -41,23 +39,13 @@ def model_in(store: Store, model: StoredModel, device: str) -> Model | Dreams:
 
 
 class Rows(NamedTuple):
-    """The rows `start:stop` of some consecutive blocks of spectra."""
+    """A block of spectra, with the further metadata that a model reads."""
 
-    blocks: tuple[Block, ...]
-    start: int
-    stop: int
-    columns: Key | None = None  # further metadata of these rows
-
-    @classmethod
-    def of(cls, stored: Sequence[Block], start: int, stop: int) -> Rows:
-        return cls(tuple(b for b in stored if b.start < stop and b.stop > start), start, stop)
+    block: Key
+    columns: Key | None
 
     def load(self, store: Store) -> Spectra:
-        parts = [
-            spectra_in(store, block.key)[max(self.start - block.start, 0) : self.stop - block.start]
-            for block in self.blocks
-        ]
-        return with_columns(store, Spectra.concatenate(parts), self.columns)
+        return with_columns(store, spectra_in(store, self.block), self.columns)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,8 @@ import numpy as np
 
 from spectile.matching import nearest
 from spectile.methods import Method
-from spectile.spectra import Spectra
+from spectile.neighbours import Neighbours
+from spectile.storage.blocks import Block
 from spectile.storage.keys import Key
 from spectile.storage.results import Arrays, Store
 from spectile.tasks.job import Job
@@ -18,7 +19,7 @@ class Trials(Job):
     """Each method's best k for every query: `rows` and `scores`, one method after the other."""
 
     queries: Key
-    library: tuple[Key, ...]
+    library: tuple[Block, ...]
     methods: tuple[Method, ...]
     k: int
 
@@ -26,11 +27,12 @@ class Trials(Job):
 
     def compute(self, store: Store) -> Arrays:
         queries = spectra_in(store, self.queries)
-        library = Spectra.concatenate([spectra_in(store, key) for key in self.library])
-        found = [
-            nearest(queries, library, m.similarity, m.candidates, self.k) for m in self.methods
-        ]
-        return {
-            "rows": np.concatenate([best.rows for best in found]),
-            "scores": np.concatenate([best.scores for best in found]),
-        }
+        found = [Neighbours.unfilled(len(queries), self.k) for _ in self.methods]
+        # A block at a time, or each of a worker's threads would hold a copy of the library.
+        for block in self.library:
+            library = spectra_in(store, block.key)
+            for place, method in enumerate(self.methods):
+                best = nearest(queries, library, method.similarity, method.candidates, self.k)
+                rows = np.where(best.rows < 0, -1, best.rows + block.start)
+                found[place] = found[place].merge(Neighbours(rows, best.scores))
+        return vars(Neighbours.concatenate(found))

@@ -17,7 +17,6 @@ from spectile.storage.models import put_model
 from spectile.storage.results import Store
 from spectile.tasks.embedding import Embed, Rows
 from spectile.tasks.training import Train
-from spectile.tiles import blocks
 from tests.ms2deepscore.examples import (
     annotated_spectra,
     random_model,
@@ -27,8 +26,8 @@ from tests.ms2deepscore.examples import (
 
 
 def stored_rows(store, spectra, column):
-    stored = put_blocks(store, spectra, blocks(len(spectra), 70), "spectra")
-    return Rows(tuple(stored), 0, len(spectra), put_columns(store, spectra, [column], "columns"))
+    [block] = put_blocks(store, spectra, [slice(0, len(spectra))], "spectra")
+    return Rows(block.key, put_columns(store, spectra, [column], "columns"))
 
 
 def test_a_killed_training_resumes_to_the_same_model(tmp_path, monkeypatch):
