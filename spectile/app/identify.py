@@ -17,6 +17,7 @@ from spectile.app.data import Data
 from spectile.app.form import Form, label_of
 from spectile.app.grid import ROW, Grid, grid_filter, grid_ui
 from spectile.app.mirror_view import Pair, mirror_ui, serve_mirror
+from spectile.app.opinion import MODEL_TITLES, serve_opinion
 from spectile.app.work import Work
 from spectile.errors import InputError
 from spectile.formats.hits import hits_table
@@ -37,9 +38,7 @@ TITLES = {
     "feature_id": "Feature",
     "rank": "Rank",
     "name": "Compound",
-    "score": "Score",
-    "iqr": "IQR",
-    "predicted_error": "Predicted error",
+    **MODEL_TITLES | {"score": "Score"},
     "matched_peaks": "Matched peaks",
     "precursor_difference": "Precursor \N{GREEK CAPITAL LETTER DELTA}",
     "formula": "Formula",
@@ -76,7 +75,7 @@ class Search:
         if isinstance(self.method.similarity, Dense):
             titles.pop("matched_peaks", None)
         if self.method.similarity.name == "ms2deepscore":
-            titles["score"] = "Predicted similarity"
+            titles["score"] = MODEL_TITLES["score"]
         return titles
 
     def file(self, kind: str) -> bytes:
@@ -127,13 +126,12 @@ def metadata_of(spectrum: Spectra) -> Tag:
 
 def _compound(pair: Pair, hit: dict[str, Any], titles: dict[str, str]) -> Tag:
     reference, drawing = pair.reference, structure_svg(pair.reference)
-    scores = [
-        f"{titles[n]} {hit[n]:.3f}" for n in ("score", "iqr", "predicted_error") if n in titles
-    ]
+    scores = [f"{titles[name]} {hit[name]:.3f}" for name in MODEL_TITLES if name in titles]
     link = pubchem_link(reference)
     return tags.div(
         tags.h6(hit["name"] or hit["formula"] or hit["library_id"]),
         widgets.hint(", ".join(scores)),
+        ui.output_ui("opinion"),
         widgets.picture(drawing, "svg", "Structure") if drawing else widgets.hint("No structure."),
         tags.div(
             link and tags.a("PubChem", href=link, target="_blank", rel="noopener noreferrer"),
@@ -226,6 +224,8 @@ def serve_identify(
         return Pair(query, done.inputs.library.spectra[places[1]], done.method, (done, places))
 
     serve_mirror(session, "hit_plot", pair)
+    if form.menu.learned == "ms2deepscore":
+        serve_opinion(session, form.menu.server_settings, pair)
     widgets.flag(session, "hits", work.result)
     widgets.flag(session, "hit", pair)
 

@@ -15,6 +15,7 @@ from spectile.reports.tables import Table
 
 NAME = "report.html"
 LISTED_SKIPS = 200
+ROWS_ABOVE_PLOTS = 40
 
 _TITLES = {
     "benchmark": "Nearest-neighbour fingerprint prediction",
@@ -80,7 +81,7 @@ def _skipped(skipped: pl.DataFrame) -> str:
 def _settings(record: Mapping[str, Any]) -> Iterator[list[str]]:
     def text(value: Any) -> str:
         if isinstance(value, dict):
-            return ", ".join(f"{name} {text(item)}" for name, item in value.items())
+            return ", ".join(f"{name}={text(item)}" for name, item in value.items())
         if isinstance(value, list):
             return ", ".join(map(text, value[:30])) + ", ..." * (len(value) > 30)
         return "none" if value is None else str(value)
@@ -106,8 +107,9 @@ def write_report(
     parts = [
         f"{_HEAD}<title>{title} - spectile</title><h1>{title}</h1>",
         "<ul>" + "".join(f"<li>{escape(remark)}" for remark in remarks) + "</ul>",
-        *map(_table, tables),
+        *(_table(table) for table in tables if len(table.rows) <= ROWS_ABOVE_PLOTS),
         *(_image(name, png) for name, png in plots.items()),
+        *(_table(table) for table in tables if len(table.rows) > ROWS_ABOVE_PLOTS),
         "" if skipped is None else _skipped(skipped),
         _table(Table("Settings and versions", ["Name", "Value"], list(_settings(record)), 2)),
     ]

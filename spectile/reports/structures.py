@@ -2,6 +2,7 @@
 
 from urllib.parse import quote
 
+from rdkit.Chem import rdDepictor
 from rdkit.Chem.Draw import rdMolDraw2D
 
 from spectile.chemistry.molecules import molecules
@@ -16,6 +17,7 @@ def structure_svg(spectrum: Spectra, size: tuple[int, int] = (280, 170)) -> byte
     molecule = next((m for m in parsed if m is not None), None)
     if molecule is None or molecule.GetNumAtoms() > MOST_ATOMS:
         return None
+    rdDepictor.Compute2DCoords(molecule, useRingTemplates=True)  # or bridged rings overlap
     drawing = rdMolDraw2D.MolDraw2DSVG(*size)
     drawing.drawOptions().useAvalonAtomPalette()
     rdMolDraw2D.PrepareAndDrawMolecule(drawing, molecule)

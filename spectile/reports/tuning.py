@@ -52,11 +52,12 @@ def plot_trials(trials: pl.DataFrame) -> Figure:
     best, top1 = trials["top1"].arg_max() or 0, trials["top1"].to_numpy()
     for place, (name, axes) in enumerate(zip(names, panels, strict=False)):
         values = trials[name].fill_null("none" if trials[name].dtype == pl.String else np.nan)
-        axes.scatter(values.to_list(), top1, s=12, color=BLUE, alpha=0.6, linewidths=0)
+        axes.scatter(values.to_list(), top1, s=20, color=BLUE, alpha=0.6, linewidths=0)
         axes.scatter([values[best]], [top1[best]], s=110, marker="*", color=VERMILION)
         axes.set(xlabel=name, ylabel="" if place % columns else "Top-1 accuracy")
         if values.dtype == pl.String:
-            axes.tick_params(axis="x", labelrotation=45)
+            axes.tick_params(axis="x", labelrotation=45 * (values.n_unique() > 2))
+            axes.margins(x=0.2)
     for axes in panels[len(names) :]:
         axes.set_visible(False)
     figure.suptitle("Trials on the selection compounds; the star is the best")
@@ -70,7 +71,7 @@ def best_trials(trials: pl.DataFrame) -> Table:
         for *values, top1 in leading.iter_rows()
     ]
     title = f"The best of {trials.height:,} trials, on the selection compounds"
-    return Table(title, leading.columns, rows, labels=0)
+    return Table(title, leading.columns, rows, labels=0, best={(0, leading.width - 1)})
 
 
 def write_tuning(

@@ -13,7 +13,7 @@ import pytest
 import spectile
 from spectile.formats.outputs import write_table
 from spectile.reports.records import write_record
-from tests.app.browser import go_to, upload
+from tests.app.browser import go_to, running_app, upload
 from tests.app.conftest import HOSTILE
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -103,6 +103,28 @@ def test_search_click_plot_and_download(page, files, cli, app, tmp_path):
     command = shown_command(page, "compare_command", "0.3")
     printed = cli(*command, "--out", tmp_path / "mirror.png", cwd=files).stdout
     expect(page.locator(".measures .best")).to_contain_text(re.search(r"Score (\S+)", printed)[1])
+
+
+def test_a_model_gives_any_hit_a_predicted_similarity(visit, files, tmp_path):
+    pytest.importorskip("torch")
+    from spectile.models.ms2deepscore.files import model_bytes
+    from tests.ms2deepscore.examples import random_model
+
+    (model := tmp_path / "model.pt").write_bytes(model_bytes(random_model()))
+    queries, library = (spectile.read(files / name) for name in ("queries.mgf", "library.msp"))
+    best = spectile.search(queries[0], library, k=1).rows[0]
+    score = spectile.search(queries[0], library[best], "ms2deepscore", model=model).scores[0, 0]
+    with running_app("--model", model, "--library", files / "library.msp") as url:
+        page = visit(url)
+        upload(page, queries=files / "queries.mgf")
+        page.click("#search")
+        expect(page.locator("#opinion")).to_contain_text(
+            f"Predicted similarity {score:.3f}, IQR 0."
+        )
+        page.select_option("#similarity", "ms2deepscore")
+        page.click("#search")
+        expect(page.locator("#hits thead")).to_contain_text(re.compile("similarity.*IQR", re.S))
+        page.goto("about:blank")
 
 
 def test_tuning_equals_the_command_and_can_be_cancelled_used_and_opened(page, files, cli, app):

@@ -41,5 +41,5 @@ def test_a_report_stands_alone_and_keeps_text_as_text(cli, hostile, tmp_path, co
     cells = page.xpath("//td/text()")
     assert f"={SCRIPT}" in cells
     assert "it has no peaks" in cells
-    assert any(f"spectile {spectile.__version__}" in cell for cell in cells)
+    assert any(f"spectile={spectile.__version__}" in cell for cell in cells)
     assert bool(page.find_class("best")) == marks_best
