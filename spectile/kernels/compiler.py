@@ -2,11 +2,13 @@
 
 import hashlib
 import inspect
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import overload
 from platformdirs import user_cache_path
 
@@ -21,6 +23,25 @@ OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Without numba's runtime there is no atomic reference count on each array that a call passes.
 LEAN_OPTIONS = OPTIONS | {"_nrt": False}
 INLINE_OPTIONS = LEAN_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Explains the wait, once. numba reports only what it did not find on disk."""
+
+    given = False
+
+    def on_start(self, compiling: Any) -> None:
+        if compiling.data["dispatcher"].py_func.__module__.startswith("spectile") and not self.given:
+            self.given = True
+            logging.getLogger("spectile").warning(
+                "Compiling kernels for their first use. It takes under a minute, and only once."
+            )
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def _compile(function: Function, options: dict[str, Any]) -> Function:
