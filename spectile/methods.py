@@ -135,6 +135,7 @@ class Pairing:
                 lifted: dict[str, Any] = {column: None}
                 candidates = replace(candidates, **lifted)
         self._check_candidates(candidates)
+        notes += self._absent_ids(candidates)
         return Method(similarity, candidates, tuple(notes))
 
     def _mode(self, settings: Mapping[str, Any]) -> str:
@@ -155,6 +156,13 @@ class Pairing:
             window = PRECURSOR_WINDOWS["nrms" if self.nominal else mode]
             limits |= {"precursor_tolerance": window, "open_without_precursor": True}
         return name, {**chosen, **limits, **given, "mode": mode}
+
+    def _absent_ids(self, candidates: Candidates) -> list[str]:
+        listed = candidates.library_ids or ()
+        known = set(self.library.metadata["id"]) if listed else set()
+        if not (absent := [name for name in listed if name not in known]):
+            return []
+        return [f"The library lacks {len(absent):,} of the listed ids, such as {absent[0]!r}."]
 
     def _check_candidates(self, candidates: Candidates) -> None:
         """A filter that leaves nothing is a slip, which empty results would hide."""

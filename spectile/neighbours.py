@@ -23,6 +23,7 @@ class Neighbours:
 
     @classmethod
     def unfilled(cls, queries: int, k: int) -> Neighbours:
+        """A result in which no query has a neighbour yet."""
         return cls(np.full((queries, k), -1, np.int64), np.full((queries, k), -np.inf))
 
     @classmethod

@@ -16,7 +16,8 @@ def read_candidates(path: Path) -> dict[str, list[str]]:
     """SMILES under a query's SMILES or id, as in MassSpecGym's JSON, or under EVERY_QUERY."""
     text = read_text(path).strip()
     # A SMILES may start with a bracket too.
-    if text.startswith("{") or (text.startswith("[") and text[1:99].lstrip().startswith('"')):
+    is_json = text.startswith("{") or (text.startswith("[") and text[1:99].lstrip().startswith('"'))
+    if is_json or path.suffix.lower() == ".json":
         lists = _from_json(path, text)
     else:
         lists = {EVERY_QUERY: _from_lines(path, text)}

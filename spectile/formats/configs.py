@@ -45,7 +45,8 @@ def _with_ids(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     ids = settings.get("library_ids")
     if not isinstance(ids, str) or ids.lower() == "none":
         return dict(settings)
-    lines = (line.strip() for line in read_text(folder / ids).splitlines())
+    # A spreadsheet ends each line with a separator for each empty column.
+    lines = (line.strip().rstrip(",;") for line in read_text(folder / ids).splitlines())
     return {**settings, "library_ids": [line.strip('"') for line in lines if line]}
 
 

@@ -18,16 +18,14 @@ _TITLE_LINES = 50
 HeaderTest = Callable[[list[str]], bool]
 
 
-def find_header(
-    text: str, is_header: HeaderTest, most_columns: int = MAX_FIELDS
-) -> tuple[int, str, list[str]] | None:
+def find_header(text: str, is_header: HeaderTest) -> tuple[int, str, list[str]] | None:
     """The index, separator and cells of the first line whose squashed cells pass the test."""
     for index, line in enumerate(text[:100_000].split("\n")[:_TITLE_LINES]):
         for separator in "\t,;| ":
             if separator in line:
                 line = line.strip(" ")
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-                if len(cells) <= most_columns and is_header([squash(cell) for cell in cells]):
+                if is_header([squash(cell) for cell in cells]):
                     return index, separator, [cell.strip() for cell in cells]
     return None
 
@@ -37,10 +35,12 @@ def read_delimited(
 ) -> pl.DataFrame:
     """The rows that hold anything, as text, with each one's LINE and any SURPLUS cell."""
     text = read_text(path)
-    header = find_header(text, is_header, most_columns)
+    header = find_header(text, is_header)
     if header is None:
         raise InputError(f"{path} has no header row with {wanted}.")
     index, separator, cells = header
+    if len(cells) > most_columns:
+        raise InputError(f"{path} has over {most_columns:,} columns, the limit.")
     body = "".join(text.split("\n", index + 1)[index + 1 :])
     del text
     if separator == " ":

@@ -2,7 +2,6 @@
 
 import os
 import tarfile
-from dataclasses import dataclass
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -12,24 +11,10 @@ from spectile.replacing import replacing
 
 MAX_ARCHIVE_BYTES = 8 << 30
 
-
-@dataclass(frozen=True)
-class Dataset:
-    """Where a benchmark data set is published."""
-
-    title: str
-    url: str
-
-
 DATASETS = {
-    "massspecgym": Dataset(
-        "MassSpecGym",
-        "https://huggingface.co/datasets/roman-bushuiev/MassSpecGym"
-        "/resolve/main/data/MassSpecGym1.5.tsv",
-    ),
-    "nplib1": Dataset(
-        "NPLIB1", "https://zenodo.org/records/8316682/files/canopus_train_export_v2.tar"
-    ),
+    "massspecgym": "https://huggingface.co/datasets/roman-bushuiev/MassSpecGym"
+    "/resolve/main/data/MassSpecGym1.5.tsv",
+    "nplib1": "https://zenodo.org/records/8316682/files/canopus_train_export_v2.tar",
 }
 
 
@@ -60,7 +45,7 @@ def fetch_dataset(name: str) -> Path:
     """The file or folder of a data set in DATASETS, ready for `read_files`."""
     if name.lower() not in DATASETS:
         raise unknown_name("data set", name, DATASETS)
-    url = DATASETS[name.lower()].url
+    url = DATASETS[name.lower()]
     file_name = url.rpartition("/")[2]
     if not file_name.endswith(".tar"):
         return fetch(url, file_name)
@@ -71,12 +56,6 @@ def fetch_dataset(name: str) -> Path:
     if labels is None:
         raise InputError(f"{folder} holds no labels.tsv. Delete it and its archive to start again.")
     return labels.parent
-
-
-def dataset_splits(path: str | os.PathLike[str]) -> list[Path]:
-    """The split files that come with a data set's folder, by name."""
-    files = Path(path, "splits").glob("[!.]*")
-    return sorted(file for file in files if file.suffix in (".tsv", ".json"))
 
 
 def _extract(archive: Path, folder: Path) -> None:

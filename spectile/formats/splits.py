@@ -28,7 +28,8 @@ def read_split(path: AnyPath) -> dict[str, list[str]]:
     text = read_text(path)
     split: dict[str, list[str]] = {"train": [], "val": [], "test": []}
     folds: dict[str, str] = {}
-    pairs = _json_pairs(path, text) if text.lstrip()[:1] in "{[" else _table_pairs(path)
+    is_json = text.lstrip().startswith(("{", "[")) or path.suffix.lower() == ".json"
+    pairs = _json_pairs(path, text) if is_json else _table_pairs(path)
     for written, fold in pairs:
         name = written.strip().removesuffix(".pkl")
         if name not in folds:

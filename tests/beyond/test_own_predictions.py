@@ -113,6 +113,8 @@ def test_every_layout_reads_alike(tmp_path):
     pl.DataFrame(VALUES).with_columns(identifier=pl.Series(IDS)).write_parquet(
         tmp_path / "d.parquet"
     )
+    wide = pl.DataFrame({"": range(3), "id": IDS}).hstack(pl.DataFrame(VALUES))
+    wide.write_csv(tmp_path / "f.csv", separator=";", decimal_comma=True, include_bom=True)
     group = zarr.create_group(tmp_path / "e.zarr")
     group.create_array("ids", shape=3, dtype=str)[:] = IDS
     group.create_array("probabilities", data=VALUES)

@@ -10,7 +10,8 @@ import pytest
 
 import spectile
 from spectile import SpectileError
-from spectile.formats.downloads import dataset_splits, download_folder, fetch, fetch_dataset
+from spectile.formats.downloads import download_folder, fetch, fetch_dataset
+from spectile.formats.splits import read_split
 from tests.formats.spectra_cases import SPECTRUM_ROWS, TWO, assert_same
 
 
@@ -54,7 +55,7 @@ def test_an_archive_is_unpacked_with_its_splits(served):
     serve_archive(served, members)
     folder = fetch_dataset("nplib1")
     assert spectile.read(folder).peaks(0).tolist() == [[29.04, 1]]
-    assert [path.name for path in dataset_splits(folder)] == ["one.tsv"]
+    assert read_split(folder / "splits" / "one.tsv")["train"] == ["s1"]
 
 
 def test_an_archive_cannot_write_outside_its_folder(served):

@@ -288,3 +288,9 @@ def test_nplib1_pools_the_scaled_ms2_blocks(tmp_path):
     assert np.array_equal(reading.spectra.peaks(0), [[83.06, 0.5], [110.07129, 1], [138.0662, 1]])
     assert reading.spectra.metadata.select("id", "name", "smiles").rows() == [("s1", "x", "CCN")]
     assert reading.skipped["id"].to_list() == ["s0"]
+
+
+def test_a_table_that_is_too_wide_names_the_limit(tmp_path):
+    header = ",".join(["id", "mz", "intensity", *(f"field {number}" for number in range(2000))])
+    with pytest.raises(InputError, match="over 2,000 columns"):
+        read_content(tmp_path, f"{header}\na,100,1\n")

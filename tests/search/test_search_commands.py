@@ -101,8 +101,8 @@ def test_every_query_has_a_row_and_text_stays_text(tmp_path):
 
 
 def test_a_file_of_ids_limits_the_library(files, tmp_path):
-    (tmp_path / "ids.txt").write_bytes("simulated-1\r\n\r\n simulated-4 \r\n".encode("utf-8-sig"))
-    here(
+    (tmp_path / "ids.txt").write_bytes("simulated-1,\r\n\r\n simulated-4 \r\nx".encode("utf-8-sig"))
+    done = here(
         "search",
         *files,
         "--open",
@@ -111,6 +111,7 @@ def test_a_file_of_ids_limits_the_library(files, tmp_path):
         "--out",
         tmp_path / "h.csv",
     )
+    assert "lacks 1 of the listed ids, such as 'x'" in done.output
     assert set(pl.read_csv(tmp_path / "h.csv")["library_id"].drop_nulls()) == {
         "simulated-1",
         "simulated-4",

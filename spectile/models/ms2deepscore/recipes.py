@@ -83,6 +83,7 @@ RECIPES = {"default": DEFAULT, "paper": PAPER}
 
 
 def recipe_named(name: str) -> Recipe:
+    """The recipe of this name in RECIPES."""
     if name.strip().lower() not in RECIPES:
         raise unknown_name("recipe", name, RECIPES)
     return RECIPES[name.strip().lower()]

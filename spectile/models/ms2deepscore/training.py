@@ -40,6 +40,8 @@ class Epoch:
 
 @dataclass(frozen=True, eq=False)
 class Trained:
+    """What `train` returns."""
+
     model: Model  # of the best epoch
     curve: tuple[Epoch, ...]
     best: Epoch
