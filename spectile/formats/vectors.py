@@ -11,6 +11,7 @@ import polars as pl
 from spectile.arrays import Array
 from spectile.errors import InputError
 from spectile.formats.delimited import LINE, SURPLUS, read_delimited
+from spectile.formats.files import read_bytes
 from spectile.formats.outputs import SEPARATORS
 from spectile.metadata import squash
 from spectile.storage.groups import arrays_in
@@ -68,6 +69,8 @@ def _read(path: Path, array_names: Sequence[str]) -> tuple[Array, Array]:
             return _from_arrays(arrays, array_names)
     if Path(path.name.lower().removesuffix(".gz")).suffix in SEPARATORS:
         return _from_text(path)
+    if read_bytes(path, 4) != b"PAR1":
+        raise ValueError("it is in none of the known formats")
     return _from_parquet(path, array_names)
 
 
