@@ -5,6 +5,10 @@ FROM python:3.11-slim
 # Add `deep` for the learned models.
 ARG EXTRAS=cluster
 
+# RDKit draws structures with these.
+RUN apt-get update && apt-get install -y --no-install-recommends libexpat1 libxext6 libxrender1 \
+    && rm -rf /var/lib/apt/lists/*
+
 COPY pyproject.toml constraints.txt README.md LICENSE /src/
 COPY spectile /src/spectile
 RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[${EXTRAS}]" \

@@ -33,7 +33,10 @@ distributed:
       client: *pair
   # Dask's HTTP servers take no password, so they get no pages.
   scheduler: {http: {routes: []}}
-  worker: {http: {routes: []}}
+  worker:
+    http: {routes: []}
+    # Results go to the store, so there is nothing to spill, and a paused worker would stay so.
+    memory: {target: false, spill: false, pause: false}
 END
 }
 settings "$PWD" >dask.yaml

@@ -20,7 +20,8 @@ def _submit(watch: bool, session: "Session", name: str, parameters: dict[str, An
     from spectile.flows.launching import queue, start_in_background
 
     if run := queue(session, name, parameters):
-        where = "Queued for `spectile serve`"
+        pool = run.work_pool_name
+        where = f"Queued for {f'a worker of the pool {pool}' if pool else '`spectile serve`'}"
     else:
         run = start_in_background(session, name, parameters)
         where = "Started in the background on this machine"

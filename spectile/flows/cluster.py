@@ -24,6 +24,7 @@ from spectile.tasks.worker import compute
 
 CONNECT_SECONDS = 10
 WORKER_WAIT_SECONDS = 3600  # batch systems queue their workers
+PAUSED_SECONDS = 20
 LOOK_SECONDS = 1.0
 
 _LOST = (CancelledError, ClosedClientError, CommClosedError)
@@ -67,7 +68,7 @@ class Cluster:
         self._lock = RLock()
         self._closed = False
         self._workers: dict[str, Any] = {}
-        self._looked = self._staffed = time.monotonic()
+        self._looked = self._staffed = self._moving = time.monotonic()
         self._slots = workers or CPU_COUNT
         with ExitStack() as stack:
             self._address: Any = scheduler or _start_laptop(stack, self._slots)
@@ -159,6 +160,13 @@ class Cluster:
         threads = sum(about["nthreads"] for about in workers.values())
         # A few more than threads, so that no worker waits for the driver.
         self._slots = threads + 1 + threads // 8
+        if not (workers and all(map(_is_stuck, workers.values()))):
+            self._moving = self._looked
+        elif self._looked > self._moving + PAUSED_SECONDS:
+            raise SpectileError(
+                f"Every Dask worker of {self._scheduler} has paused, being near its memory limit. "
+                "Restart them with a higher --memory-limit, or lower --block-size."
+            )
         if workers:
             self._staffed = self._looked
         elif self._looked > self._staffed + WORKER_WAIT_SECONDS:
@@ -174,6 +182,11 @@ class Cluster:
 
 class AbandonedError(SpectileError):
     """Not the cause of a run's end, but its effect."""
+
+
+def _is_stuck(worker: dict[str, Any]) -> bool:
+    """Dask pauses a worker until it can spill results, but ours hold none that it could."""
+    return worker["status"] == "paused" and not worker["metrics"]["task_counts"].get("executing")
 
 
 def _start_laptop(stack: ExitStack, threads: int) -> Any:

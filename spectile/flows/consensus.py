@@ -57,12 +57,12 @@ class ConsensusJobs:
             queries=block.key,
             query_labels=put_labels(self.jobs, self.labels, rows[some], f"{title} labels"),
         )
-        return self.jobs.submit("Consensus", job)
+        return self.jobs.submit("Consensus", job, self._earlier(library))
 
     def apply(
         self, library: LabelledLibrary, predictor: Key, queries: Spectra, role: str = "queries"
     ) -> list[Key]:
-        title, keys = f"{self.title}, {role}", []
+        title, keys, earlier = f"{self.title}, {role}", [], self._earlier(library)
         for block in put_blocks(self.jobs.store, queries, blocks(len(queries), QUERY_ROWS), title):
             job = ApplyConsensus(
                 title=f"{title} {block.span}",
@@ -70,8 +70,13 @@ class ConsensusJobs:
                 predictor=predictor,
                 queries=block.key,
             )
-            keys.append(self.jobs.submit("Consensus", job))
+            keys.append(self.jobs.submit("Consensus", job, earlier))
         return keys
+
+    def _earlier(self, library: LabelledLibrary) -> list[Key]:
+        """Jobs to wait for, so that a worker's threads do not hold a large library each."""
+        kinds = FitConsensus.kind, ApplyConsensus.kind
+        return [key for key in self.jobs.titles if library.is_large and key.startswith(kinds)]
 
 
 def load_prediction(jobs: Jobs, keys: list[Key]) -> Prediction:

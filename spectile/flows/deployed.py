@@ -21,12 +21,20 @@ from spectile.flows.artifacts import publish_results, run_context
 from spectile.flows.liveness import driving
 from spectile.flows.outcome import Outcome
 from spectile.flows.progress import console
+from spectile.parameters import checked, count, positive, positive_count, share
 from spectile.reports.page import report_folder
 from spectile.storage.files import refuse_credentials
 from spectile.tasks.job import logging_to
 
 FOLDER = "working_folder"
 _FOLDER_HELP = "Relative paths start here; by default, where `spectile serve` was started."
+
+# The UI's form knows only types, so these get here what the commands' options do.
+_RANGES = {
+    **dict.fromkeys(["workers", "block_size", "epochs"], positive_count),
+    **dict.fromkeys(["seed", "generations"], count),
+    "holdout": lambda value: share(positive(value)),
+}
 
 # The outcome of a run in this process, which Prefect drops if its server has gone by the end.
 finished: list[Outcome] = []
@@ -63,6 +71,8 @@ def check_parameters(parameters: Mapping[str, Any]) -> None:
     for name, value in parameters.items():
         for item in value if isinstance(value, list | tuple) else [value]:
             refuse_credentials(name, item)
+        if name in _RANGES and value is not None:
+            checked(name, value, _RANGES[name])
 
 
 def _run(name: str, function: Callable[..., Outcome], parameters: dict[str, Any]) -> Outcome:

@@ -1,5 +1,6 @@
 """Start a run: here, through `spectile serve`, or in the background."""
 
+import json
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -17,6 +18,7 @@ from spectile.flows.liveness import driver_labels
 from spectile.flows.session import Session
 
 DEPLOYMENT = "spectile"
+MOST_PARAMETER_BYTES = 2**19  # Prefect's limit
 POLLED_WITHIN = timedelta(seconds=30)
 
 
@@ -26,9 +28,15 @@ def saved_parameters(name: str, given: dict[str, Any]) -> dict[str, Any]:
     flow = deployed(name)
     parameters = get_call_parameters(flow.fn, (), {FOLDER: str(Path.cwd()), **given})
     try:
-        return flow.serialize_parameters(flow.validate_parameters(parameters))
+        saved = flow.serialize_parameters(flow.validate_parameters(parameters))
     except ParameterTypeError as error:
         raise InputError(str(error)) from error
+    if len(json.dumps(saved)) > MOST_PARAMETER_BYTES:
+        raise InputError(
+            f"The arguments take over {MOST_PARAMETER_BYTES:,} bytes, the most that Prefect keeps "
+            "of a run. Name the folder of the files in place of each file."
+        )
+    return saved
 
 
 def create_run(session: Session, name: str, saved: dict[str, Any], pid: int | None = None) -> Any:

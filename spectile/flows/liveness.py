@@ -82,7 +82,8 @@ def close_dead_runs(client: Any) -> None:
         post(f"{path}/set_state", state={"type": ending, "message": message}, force=True)
 
     started = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
-    for run in post("/flow_runs/filter", flow_runs={"state": started}):
+    ours = {"name": {"any_": list(FLOWS)}}
+    for run in post("/flow_runs/filter", flows=ours, flow_runs={"state": started}):
         path = f"/flow_runs/{run['id']}"
         # Read again, since a driver also ends just after it has finished.
         is_dead = _is_dead(run["labels"] or {})
@@ -90,7 +91,6 @@ def close_dead_runs(client: Any) -> None:
             ending = "CANCELLED" if run["state_type"] == "CANCELLING" else "CRASHED"
             close(path, f"Its driver is gone. `spectile resume {run['id']}` continues it.", ending)
     ended = {"state": {"type": {"any_": ["CRASHED", "FAILED", "CANCELLED"]}}}
-    ours = {"name": {"any_": list(FLOWS)}}
     query = {"flows": ours, "flow_runs": ended, "task_runs": {"state": _UNFINISHED}}
     for task in post("/task_runs/filter", **query):
         close(f"/task_runs/{task['id']}", "Its run ended first.")

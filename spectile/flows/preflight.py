@@ -12,7 +12,7 @@ from spectile.tasks.job import CODE_VERSION
 def check_workers(client: Any, store: Store, workers: dict[str, Any]) -> None:
     """`workers` has each worker's name under its address. Raises an error that names a culprit."""
     marker = f"{FOLDER}/runs/{uuid.uuid4().hex}.probe"
-    store.write(marker, b"")
+    store.files.write(marker, b"")
     try:
         arguments = (_check(), CODE_VERSION, store.url, marker)
         answers = client.run(*arguments, workers=list(workers), on_error="return")

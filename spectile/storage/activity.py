@@ -16,7 +16,7 @@ from functools import lru_cache
 from spectile.storage.files import Files, StoreError
 from spectile.storage.keys import Key
 
-FOLDER = ".activity"
+FOLDER = "activity"
 PRUNING = f"{FOLDER}/pruning"
 RENEW_SECONDS = 30
 STALE_SECONDS = 600  # a mark that was not renewed for this long belongs to a dead process

@@ -24,7 +24,7 @@ from zarr.storage import MemoryStore
 
 from spectile.arrays import Array
 from spectile.errors import InputError, SpectileError
-from spectile.storage.activity import claim
+from spectile.storage.activity import FOLDER, claim
 from spectile.storage.files import Files, refuse_credentials
 from spectile.storage.keys import Key, key_of_arrays
 
@@ -63,6 +63,13 @@ def _attributes_in(record: bytes) -> dict[str, Any] | None:
         return None
 
 
+def _read_if_there(files: Files, path: str) -> bytes:
+    try:
+        return files.read(path)
+    except FileNotFoundError:
+        return b""
+
+
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
@@ -84,14 +91,17 @@ class Store:
             else str(Path(location).expanduser().resolve())
         )
         files = Files(url, delays=())  # a wrong address is told at once
-        try:
-            record = files.read(RECORD)
-        except FileNotFoundError:
-            if not create:
-                raise InputError(f"{location} is no store of results.") from None
-            record = b""
-        attributes = _attributes_in(record)
+        attributes = _attributes_in(record := _read_if_there(files, RECORD))
+        if not (record or create):
+            raise InputError(f"{location} is no store of results.")
+        # Zarr prefers a record of its version 3, so ours would hide one of version 2.
+        if not record and any(_read_if_there(files, name) for name in (".zgroup", ".zarray")):
+            attributes = {}
         if attributes is None:
+            # Zarr warns of a folder that is neither group nor array, and looks inside no array.
+            marks: dict[str, Any] = {}
+            _encode(MemoryStore(marks), FOLDER, np.empty(0, np.uint8))
+            files.write(f"{FOLDER}/{RECORD}", marks[f"{FOLDER}/{RECORD}"].to_bytes())
             files.write(RECORD, _group_record({"spectile_store": VERSION}))
         elif "spectile_store" not in attributes:
             raise InputError(f"{location} is a Zarr group, but no store of results. Name another.")
@@ -109,18 +119,9 @@ class Store:
     def files(self) -> Files:
         return Files(self.url)
 
-    def read(self, path: str) -> bytes:
-        return self.files.read(path)
-
-    def write(self, path: str, content: bytes) -> None:
-        self.files.write(path, content)
-
     def attributes(self, group: str) -> dict[str, Any] | None:
         """A group's attributes; None if its record is missing or unreadable."""
-        try:
-            return _attributes_in(self.read(f"{group}/{RECORD}".lstrip("/")))
-        except FileNotFoundError:
-            return None
+        return _attributes_in(_read_if_there(self.files, f"{group}/{RECORD}"))
 
     def holds(self, key: Key) -> bool:
         return self._verified(key) is not None
@@ -144,12 +145,12 @@ class Store:
         for name, values in arrays.items():
             _encode(MemoryStore(encoded), name, values)
         files = {path: buffer.to_bytes() for path, buffer in encoded.items() if path != RECORD}
-        self.write(f"{key.partition('/')[0]}/{RECORD}", _group_record({}))
+        self.files.write(f"{key.partition('/')[0]}/{RECORD}", _group_record({}))
         for path, content in files.items():
-            self.write(f"{key}/{path}", content)
+            self.files.write(f"{key}/{path}", content)
         digests = {path: _digest(content) for path, content in sorted(files.items())}
         seal = _digest(orjson.dumps(digests))
-        self.write(
+        self.files.write(
             f"{key}/{RECORD}", _group_record({"title": title, "sha256": digests, "seal": seal})
         )
 
@@ -171,7 +172,7 @@ class Store:
         if record.get("seal") != _digest(orjson.dumps(digests)):
             return None
         try:
-            files = {path: self.read(f"{key}/{path}") for path in digests}
+            files = {path: self.files.read(f"{key}/{path}") for path in digests}
         except FileNotFoundError:
             return None
         return files if all(_digest(files[path]) == digests[path] for path in files) else None

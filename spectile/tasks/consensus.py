@@ -8,7 +8,6 @@ from spectile.storage.blocks import load_spectra
 from spectile.storage.keys import Key
 from spectile.storage.results import Arrays, Store
 from spectile.tasks.job import Job, kept_on_worker
-from spectile.tasks.searching import spectra_in
 
 # These bring SciPy's linear algebra with them, which the default benchmark does without.
 if TYPE_CHECKING:
@@ -20,14 +19,25 @@ class LabelledLibrary(NamedTuple):
     labels: Key  # `fingerprints` and, for each spectrum, its `structure` among them
     with_formula: bool
 
+    @property
+    def is_large(self) -> bool:
+        """It is held whole, so a worker keeps only one such."""
+        return len(self.spectra) > 1
 
-@kept_on_worker(2)
-def _compounds(store: Store, library: LabelledLibrary) -> "Compounds":
+
+def _load(store: Store, library: LabelledLibrary) -> "Compounds":
     from spectile.evaluation.compounds import Compounds
 
-    spectra = Spectra.concatenate([spectra_in(store, key) for key in library.spectra])
+    spectra = Spectra.concatenate([load_spectra(store, key) for key in library.spectra])
     labels = store.load(library.labels)
     return Compounds(spectra, labels["fingerprints"], labels["structure"], library.with_formula)
+
+
+_small, _large = kept_on_worker(2)(_load), kept_on_worker(1)(_load)
+
+
+def _compounds(store: Store, library: LabelledLibrary) -> "Compounds":
+    return (_large if library.is_large else _small)(store, library)
 
 
 @dataclass(frozen=True, kw_only=True)

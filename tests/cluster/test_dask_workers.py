@@ -89,6 +89,19 @@ def test_a_task_that_kills_every_worker_stops_the_run(rig, benchmark):
 
 
 @slow
+def test_workers_that_pause_for_memory_stop_the_run(rig, benchmark):
+    rig.start_dask()
+    for worker in rig.workers:
+        worker.stop()
+    pausing = {"DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE": "0.8"}  # Dask's default
+    rig.start_worker("--memory-limit", "10MB", **pausing).await_output("Pausing worker")
+    driver = rig.spectile(*benchmark, "--scheduler", rig.address).end(1)
+    assert "near its memory limit" in driver.output
+    rig.start_worker("--memory-limit", "10MB").await_output("Registered to")
+    rig.spectile("resume", driver.run_id).end()
+
+
+@slow
 def test_the_check_names_the_worker_at_fault(rig, benchmark):
     rig.start_dask()
     run = [*benchmark, "--scheduler", rig.address]

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import signal
 import sys
 
@@ -75,8 +76,10 @@ def test_the_slurm_job_script_runs_a_benchmark(rig, secrets, benchmark, referenc
 
 def test_the_local_script_starts_the_whole_topology(rig, benchmark, reference):
     first = until(lambda: free_run_of_ports(6))
-    topology = rig.start(DEPLOY / "local.sh", "local", 2, first)
+    s3 = "yes" if shutil.which("weed") else ""
+    topology = rig.start(DEPLOY / "local.sh", "local", 2, first, S3=s3)
     topology.await_output("Ready.")
+    assert "is in use" in rig.start(DEPLOY / "local.sh", "second", 2, first).end(1).output
     sockets = [c for process in topology.family() for c in process.net_connections()]
     assert {c.laddr.ip for c in sockets if c.status == "LISTEN"} == {"127.0.0.1"}
 

@@ -114,6 +114,13 @@ def test_every_flow_is_served_with_typed_and_described_parameters(cluster):
             assert field.keys() & {"type", "anyOf", "$ref"}, (deployment["entrypoint"], name)
 
 
+def test_a_value_out_of_range_in_the_form_fails_the_run(cluster, simulated, tmp_path):
+    deployment = cluster.api.ask("GET", "/deployments/name/network/spectile")["id"]
+    given = {"spectra": [str(simulated)], "block_size": -1, "working_folder": str(tmp_path)}
+    run = cluster.api.ask("POST", f"/deployments/{deployment}/create_flow_run", parameters=given)
+    assert "block_size must be" in cluster.spectile("runs", run["id"]).end(1).output
+
+
 def test_submitted(trial):
     submitted, _ = trial.start_and_hold("submit", "--watch")
     trial.rig.gate.release()

@@ -99,6 +99,12 @@ def test_a_password_in_an_address_is_never_shown(rig, benchmark):
 
 
 @slow
+def test_more_arguments_than_prefect_keeps_are_refused_with_a_remedy(rig):
+    refused = rig.spectile("benchmark", *(f"{'x' * 90}{n}.txt" for n in range(6000))).end(1)
+    assert "Name the folder" in refused.output
+
+
+@slow
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 1), (signal.SIGTERM, 143)])
 def test_a_signal_stops_the_run_inside_a_job(rig, api, benchmark, reference, stop, status):
     rig.gate.hold_after(2)

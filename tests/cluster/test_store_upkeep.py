@@ -8,6 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import xarray
+import zarr
 from click.testing import CliRunner
 
 from spectile.cli import main
@@ -102,6 +104,22 @@ def test_other_stores_are_refused(tmp_path):
         Store.open("s4://bucket")
 
 
+def test_a_group_of_zarr_2_is_not_hidden(tmp_path):
+    zarr.create_group(tmp_path, zarr_format=2)
+    with pytest.raises(InputError, match="no store of results"):
+        Store.open(tmp_path)
+    assert not (tmp_path / "zarr.json").exists()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_store_in_use_opens_in_zarr_and_xarray_without_a_warning(store):
+    with activity.running(store.files) as run:
+        key = put(replace(store, run=run), 7)
+        assert key in dict(zarr.open_group(store.url, mode="r").members(max_depth=None))
+        tree = xarray.open_datatree(store.url, engine="zarr", consolidated=False)
+        assert tree[key]["values"].sum() == 700
+
+
 def test_pruning_goes_by_the_last_use(store, tmp_path):
     old, reused = put(store, 1), put(store, 2)
     age(tmp_path, 40 * DAY)
@@ -145,7 +163,7 @@ def test_a_run_waits_for_a_pruning_that_began_first(store):
 def test_pruning_removes_no_file_that_is_not_ours(store, tmp_path):
     root, key = tmp_path / "store.zarr", put(store, 1)
     alike = f"numbers/{'a' * 32}"
-    names = ["thesis.tex", f"{key}/notes.txt", f"{key}/values/c/mine", ".activity/used/mine"]
+    names = ["thesis.tex", f"{key}/notes.txt", f"{key}/values/c/mine", "activity/used/mine"]
     names += [f"{alike}/zarr.json", f"{alike}/values/c/0", f"draft.{'b' * 32}.partial"]
     foreign = {*(root / name for name in names), tmp_path / "outside/c/0"}
     for path in foreign:
@@ -158,7 +176,8 @@ def test_pruning_removes_no_file_that_is_not_ours(store, tmp_path):
     assert f"leaves alone: {len(names)} " in shown
     pruned = CliRunner().invoke(main, ["store", "prune", str(root), "--older-than", "0"])
     assert "Removed 1 result" in pruned.output
-    assert files_in(tmp_path) - foreign == {root / "zarr.json", root / "numbers/zarr.json"}
+    records = {root / folder / "zarr.json" for folder in ("", "activity", "numbers")}
+    assert files_in(tmp_path) - foreign == records
     assert foreign <= files_in(tmp_path)
     assert not draft.exists()
 
