@@ -57,5 +57,5 @@ def write(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         write(Path(scratch).resolve())
-        unwanted = ignore_patterns("dropped", ".activity", "*.png", "*.html")
+        unwanted = ignore_patterns("dropped", "activity", "*.png", "*.html")
         copytree(scratch, Path(__file__).parent / spectile.__version__, ignore=unwanted)
