@@ -9,7 +9,7 @@ workers=${2:-2} port=${3:-4200}
 fail() { echo "$1" >&2; exit 1; }
 is_open() { (: <>"/dev/tcp/127.0.0.1/$1") 2>/dev/null; }
 
-for program in spectile prefect dask openssl ${S3:+weed}; do
+for program in spectile uvicorn dask openssl ${S3:+weed}; do
     command -v "$program" >/dev/null || fail "$program is not on the PATH."
 done
 for taken in "$port" $((port + 1)) ${S3:+$(seq $((port + 2)) $((port + 5)))}; do
@@ -46,10 +46,13 @@ await() {
     fail "$1 did not start. See $folder/$1.log"
 }
 
+# What `prefect server start` runs, but patient with SQLite.
 PREFECT_SERVER_API_AUTH_STRING=$PREFECT_API_AUTH_STRING \
     PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS=http://127.0.0.1:$port \
     PREFECT_SERVER_UI_STATIC_DIRECTORY=$folder/prefect/ui \
-    start prefect prefect server start --host 127.0.0.1 --port "$port"
+    PREFECT_SERVER_UI_API_URL=/api \
+    start prefect uvicorn --factory spectile.flows.busy:create_app --no-access-log \
+    --host 127.0.0.1 --port "$port"
 
 store=$folder/store.zarr
 if [ "${S3:-}" ]; then

@@ -96,7 +96,8 @@ def serve(state: ServerState, port: int) -> None:
     os.environ.update({f"PREFECT_{key}": text for key, text in _settings(state, address).items()})
 
     import uvicorn
-    from prefect.server.api.server import create_app
+
+    from spectile.flows.busy import create_app
 
     _migrate(state)
     app = create_app()

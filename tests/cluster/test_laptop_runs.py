@@ -5,9 +5,11 @@ import re
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
-from contextlib import suppress
+import threading
+from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx
@@ -86,6 +88,19 @@ def test_our_server_refuses_a_client_without_the_secret(server, api):
     events = server.address.replace("http", "ws") + "/api/events/out"
     with pytest.raises(WebSocketException), connect(events, proxy=None) as stream:
         stream.recv(30)
+
+
+def test_our_server_waits_for_another_writer(server, api):
+    flow = api.ask("POST", "/flows/", name="another")["id"]
+    run = api.ask("POST", "/flow_runs/", flow_id=flow)["id"]
+    url, auth = f"{api.address}/api/flow_runs/{run}/labels", tuple(api.secret.split(":"))
+    with closing(sqlite3.connect(server.state.database, 60, check_same_thread=False)) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        (release := threading.Timer(1, writer.rollback)).start()
+        answer = httpx.patch(url, json={"a": "b"}, auth=auth, timeout=60, trust_env=False)
+        release.join()
+    assert answer.status_code == 204
+    assert api.run(run)["labels"]["a"] == "b"
 
 
 def test_a_password_in_an_address_is_never_shown(rig, benchmark):
