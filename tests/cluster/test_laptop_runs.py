@@ -115,7 +115,8 @@ def test_a_password_in_an_address_is_never_shown(rig, benchmark):
 
 @slow
 def test_more_arguments_than_prefect_keeps_are_refused_with_a_remedy(rig):
-    refused = rig.spectile("benchmark", *(f"{'x' * 90}{n}.txt" for n in range(6000))).end(1)
+    (rig.folder / (name := "x" * 100)).touch()
+    refused = rig.spectile("benchmark", *[name] * 6000).end(1)
     assert "Name the folder" in refused.output
 
 
