@@ -5,7 +5,10 @@ import sys
 
 from benchmarks.timing import DATA
 
-PARTS = "searching job matching unusual reading cluster siamese dreams ensemble beyond app"
+PARTS = (
+    "searching inner_loop job matching unusual tenfold first_run reading cluster "
+    "siamese dreams ensemble beyond app"
+)
 
 if not DATA.is_dir():
     sys.exit(f"The benchmarks need the MassBank spectra in {DATA}; see docs/performance.md.")

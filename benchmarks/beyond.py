@@ -4,10 +4,8 @@ Run as `python -m benchmarks.beyond [ablation] [network]`.
 """
 
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +15,7 @@ from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 import spectile
-from benchmarks.timing import DATA
+from benchmarks.timing import DATA, peak_gigabytes
 from spectile.chemistry.molecules import formulas_and_fingerprints
 from spectile.evaluation.compounds import Compounds, highest
 from spectile.evaluation.consensus import LIKELY_BITS, TEMPERATURE, Consensus, best_cut
@@ -28,7 +26,7 @@ from spectile.formats.writing import write_spectra
 from spectile.similarities.tokens import distinct
 
 TABLE = DATA / "massbank" / "ms2.tsv.gz"
-NETWORK_SPECTRA, NETWORK_BYTES = 50_000, 2e9
+NETWORK_SPECTRA, NETWORK_GB = 50_000, 2
 
 
 def cut(shares, at_half=False):
@@ -79,35 +77,18 @@ def ablation(name="positive-scaffold"):
             print(f"  {stage:<30} Jaccard {jaccard:.3f}  cosine {cosine:.3f}", flush=True)
 
 
-def peak_bytes(*arguments):
-    """The highest resident memory of a command and all its children together."""
-    import psutil
-
-    process, peak = psutil.Popen(arguments, stdout=subprocess.DEVNULL), 0
-    while process.poll() is None:
-        try:
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
-        except psutil.NoSuchProcess:
-            continue
-        time.sleep(0.05)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, arguments)
-    return peak
-
-
 def network():
     with tempfile.TemporaryDirectory() as folder:
         data, out = Path(folder, "spectra.mgf"), Path(folder, "network.graphml")
         write_spectra(spectile.read(TABLE)[:NETWORK_SPECTRA], data)
         before = os.times()
-        peak = peak_bytes(sys.executable, "-m", "spectile", "network", data, "--out", out)
+        peak = peak_gigabytes(sys.executable, "-m", "spectile", "network", data, "--out", out)
         cpu = sum(os.times()[2:4]) - sum(before[2:4])
         edges = pl.read_csv(Path(folder, "network-files", "edges.csv")).height
     print(
         f"network of {NETWORK_SPECTRA:,} spectra: {edges:,} edges, {cpu:.1f} CPU s, "
-        f"{peak / 1e9:.2f} GB (target {NETWORK_BYTES / 1e9:g}: "
-        f"{'met' if peak < NETWORK_BYTES else 'MISSED'})"
+        f"{peak:.2f} GB (target {NETWORK_GB}: "
+        f"{'met' if peak < NETWORK_GB else 'MISSED'})"
     )
 
 

@@ -1,16 +1,11 @@
 """The whole `spectile benchmark` command, all its processes counted."""
 
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from benchmarks.peers import MASSBANK, matchms_flash, matchms_seconds, split_spectra
-from benchmarks.timing import command_usage, report
+from benchmarks.timing import command_usage, peak_gigabytes, report
 
 
 def benchmark(split, out):
@@ -18,24 +13,12 @@ def benchmark(split, out):
     return [sys.executable, "-m", "spectile", "benchmark", *data, "--out", out]
 
 
-def peak_gigabytes(command):
-    """The largest sum of resident memory over a command's processes."""
-    process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
-        time.sleep(0.05)
-    assert process.returncode == 0
-    return peak / 1e9
-
-
 def main():
     with tempfile.TemporaryDirectory() as folder:
         command_usage(*benchmark("small-scaffold", Path(folder, "warm")))  # compiles the kernels
         job = benchmark("positive-scaffold", Path(folder, "job"))
         first, again = command_usage(*job), command_usage(*job)
-        peak = peak_gigabytes(benchmark("full-scaffold", Path(folder, "full")))
+        peak = peak_gigabytes(*benchmark("full-scaffold", Path(folder, "full")))
     cosine = matchms_flash("cosine", tolerance=0.1)
     theirs = matchms_seconds(cosine, *split_spectra("positive-scaffold"), sample=600)
     report("13 settings, positive-scaffold", first.cpu, theirs, "matchms's cosine", 5)

@@ -6,11 +6,10 @@ import warnings
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 import spectile
-from benchmarks.peers import MASSBANK, all_spectra, matchms_seconds, split_spectra
+from benchmarks.peers import MASSBANK, all_spectra, entropy_peer, split_spectra
 from benchmarks.timing import command_usage, cpu_seconds, report
 from spectile.formats.writing import write_spectra
 from spectile.similarities.aligned import MEASURES
@@ -36,42 +35,11 @@ TUNING = {
 }
 
 
-def entropy_beside_peers(sample=1000):
-    import ms_entropy
-    from matchms.similarity import EntropySearch
-
-    def cleaned(spectra):
-        peaks = [
-            ms_entropy.clean_spectrum(spectra.peaks(row), max_mz=mz - 1.6)
-            for row, mz in enumerate(spectra.precursor_mz)
-        ]
-        return peaks, spectile.Spectra.from_peaks(peaks, spectra.precursor_mz)
-
-    (query_peaks, queries), (peaks, library) = map(cleaned, split_spectra("full-scaffold"))
-    flash = ms_entropy.FlashEntropySearch()
-    records = [
-        {"precursor_mz": mz, "peaks": p} for mz, p in zip(library.precursor_mz, peaks, strict=True)
-    ]
-    indexing = cpu_seconds(lambda: flash.build_index(records, clean_spectra=False))
-
-    def search_sample():
-        for row in np.random.default_rng(0).permutation(len(queries))[:sample]:
-            scores = flash.open_search(query_peaks[row], ms2_tolerance_in_da=0.02)
-            np.argpartition(-scores, 10)
-
-    theirs = {
-        "Flash": indexing + cpu_seconds(search_sample) * len(queries) / sample,
-        "EntropySearch": matchms_seconds(
-            EntropySearch(tolerance=0.02, noise_cutoff=0, remove_precursor=False),
-            queries,
-            library,
-            sample=sample,
-        ),
-    }
-    peer = min(theirs, key=theirs.get)
+def entropy_beside_peers():
+    sides, peer, theirs = entropy_peer(*split_spectra("full-scaffold"), tolerance=0.02)
     for name in ("entropy", "shannon"):
-        ours = cpu_seconds(partial(spectile.search, queries, library, name, tolerance=0.02), 3)
-        report(f"{name}, full-scaffold", ours, theirs[peer], peer, 6)
+        ours = cpu_seconds(partial(spectile.search, *sides, name, tolerance=0.02), 3)
+        report(f"{name}, full-scaffold", ours, theirs, peer, 6)
 
 
 def slowest(title, sides, cases, target):

@@ -3,9 +3,11 @@
 import os
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 from threadpoolctl import threadpool_limits
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -34,6 +36,20 @@ def command_usage(*arguments):
     after = os.times()
     cpu = after.children_user + after.children_system
     return Usage(cpu - before.children_user - before.children_system, after[4] - before[4])
+
+
+def peak_gigabytes(*arguments):
+    """The largest sum of resident memory over a command's processes."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process, peak = psutil.Popen([str(argument) for argument in arguments], **quiet), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+        time.sleep(0.05)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, arguments)
+    return peak / 1e9
 
 
 def report(case, ours, theirs, peer, target):

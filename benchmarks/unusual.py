@@ -1,43 +1,22 @@
-"""Greedy searches that nothing was tuned to, beside matchms; and a tenfold library."""
+"""Searches that nothing was tuned to, beside matchms: positive-scaffold, unless a case says."""
 
-import resource
-from dataclasses import replace
+import sys
 from functools import partial
 
 import numpy as np
 
 import spectile
-from benchmarks.peers import MASSBANK, all_spectra, matchms_flash, matchms_seconds, split_spectra
+from benchmarks.peers import (
+    MASSBANK,
+    all_spectra,
+    entropy_peer,
+    matchms_flash,
+    matchms_seconds,
+    perturbed,
+    split_spectra,
+)
 from benchmarks.timing import cpu_seconds, report
 from spectile.similarities.peaks import keep_highest
-
-
-def perturbed(spectra, copies):
-    """Copies whose m/z move by a few ppm and whose intensities move by a fifth."""
-    random = np.random.default_rng(0)
-    return spectile.Spectra.concatenate(
-        [
-            replace(
-                spectra,
-                mz=spectra.mz * np.repeat(random.normal(1, 5e-6, len(spectra)), spectra.sizes),
-                intensity=spectra.intensity * random.lognormal(0, 0.2, len(spectra.mz)),
-            )
-            for _ in range(copies)
-        ]
-    )
-
-
-def scaling():
-    queries, library = split_spectra("full-scaffold")
-    library = replace(library, metadata=library.metadata.select("id"))
-    search = partial(spectile.search, queries, similarity="cosine", tolerance=0.1)
-    one, large = cpu_seconds(partial(search, library), 2), perturbed(library, 10)
-    ten = cpu_seconds(partial(search, large))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(
-        f"Ten times the library: {ten / one:.1f} times as long (at most 12), "
-        f"{peak:.1f} GB (below 4)"
-    )
 
 
 def cases():
@@ -70,13 +49,22 @@ def cases():
 
 
 def main():
-    scaling()
+
     for title, queries, library, ours, theirs in cases():
-        seconds = cpu_seconds(partial(spectile.search, queries, library, "cosine", **ours), 2)
-        peer = matchms_flash("cosine", **theirs)
+        if sys.argv[1:] and not any(word in title for word in sys.argv[1:]):
+            continue
         sample = 20 if title == "500 peaks" else 150
-        peers = matchms_seconds(peer, queries, library, ours.get("k", 10), sample)
-        report(f"cosine, {title}", seconds, peers, "matchms", 20)
+        for name in ("cosine", "modified_cosine", "neutral_loss"):
+            if name != "cosine" and title == "EI":
+                continue
+            search = partial(spectile.search, queries, library, name, **ours)
+            peer = matchms_flash(name, **theirs)
+            peers = matchms_seconds(peer, queries, library, ours.get("k", 10), sample)
+            report(f"{name}, {title}", cpu_seconds(search, 2), peers, "matchms", 20)
+        if title not in ("5 ppm", "intensity_power 0.5", "matchms's cleaning"):
+            sides, peer, peers = entropy_peer(queries, library, **ours)
+            search = partial(spectile.search, *sides, "entropy", **ours)
+            report(f"entropy, {title}", cpu_seconds(search, 2), peers, peer, 2)
 
 
 if __name__ == "__main__":

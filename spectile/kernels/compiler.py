@@ -31,7 +31,8 @@ class _Notice(event.Listener):  # type: ignore[misc]
     given = False
 
     def on_start(self, compiling: Any) -> None:
-        if compiling.data["dispatcher"].py_func.__module__.startswith("spectile") and not self.given:
+        module = compiling.data["dispatcher"].py_func.__module__
+        if module.startswith("spectile.") and not self.given:
             self.given = True
             logging.getLogger("spectile").warning(
                 "Compiling kernels for their first use. It takes under a minute, and only once."

@@ -5,7 +5,7 @@ import numpy as np
 from spectile.arrays import Floats, Ints, Singles
 from spectile.kernels.compiler import inlined, lean_kernel
 from spectile.kernels.search import Pool
-from spectile.kernels.top_k import heap_to_ranking, offer, ranking_to_heap
+from spectile.kernels.top_k import Batch, offer, settle
 
 
 @inlined
@@ -36,6 +36,7 @@ def offer_pools(
     pool: Pool,
     chosen: Ints,
     estimates: Singles,
+    batch: Batch,
     rows: Ints,
     scores: Floats,
 ) -> None:
@@ -48,14 +49,15 @@ def offer_pools(
     slack = 1.2e-7 * (queries.shape[1] + 8)
     for index, query in enumerate(chosen):
         best_rows, best_scores = rows[query], scores[query]
-        ranking_to_heap(best_rows, best_scores)
-        needed = max(best_scores[0], pool.min_score) - slack
+        waiting = 0
+        needed = max(best_scores[-1], pool.min_score) - slack
         for slot in pool.order[pool.starts[query] : pool.stops[query]]:
             if len(estimates) and estimates[index, slot] < needed:
                 continue
             if pool.query_flags[query] & pool.slot_flags[slot]:
                 score = _cosine(queries[query], library[slot])
                 if score >= pool.min_score:
-                    offer(best_rows, best_scores, pool.first_row + slot, score)
-                    needed = max(best_scores[0], pool.min_score) - slack
-        heap_to_ranking(best_rows, best_scores)
+                    row = pool.first_row + slot
+                    waiting = offer(best_rows, best_scores, batch, waiting, row, score)
+                    needed = max(best_scores[-1], pool.min_score) - slack
+        settle(best_rows, best_scores, batch, waiting)

@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from spectile.arrays import Array, Floats, Ints, Singles
-from spectile.kernels import search
+from spectile.kernels import search, sieve
 from spectile.kernels.compiler import implements, inlined, lean_kernel
 from spectile.kernels.instructions import LANES, lanes_from, popcount, prefetch
 from spectile.kernels.lookup import Lookup, fill, nearby
-from spectile.kernels.top_k import clear, heap_to_ranking, offer
+from spectile.kernels.sieve import Sieve
+from spectile.kernels.top_k import Batch, sort_batch
 
 # Counting the heavier peaks is quadratic but vectorises, so it beats a sort up to this size.
-COUNTING_SORT_PEAKS = 1500
+COUNTING_SORT_PEAKS = 1000
 SHIFTED_CLAIM = 2**48
 
 
@@ -34,6 +35,7 @@ class GreedyScorer(NamedTuple):
     absolute: float  # the tolerance is absolute + relative * the query's m/z
     relative: float
     lookup: Lookup
+    sieve: Sieve
     products: Floats  # (query peaks,) of the pair that holds each; 0 if none does
     holders: Ints  # (query peaks,) that pair's `_claim`
     held: Array  # (query peaks,) uint32: a list of the peaks that are held
@@ -59,48 +61,57 @@ def scale_to_unit(weights: Floats, offsets: Ints, unit: Floats) -> None:
 
 @lean_kernel
 def sort_by_weight(
-    mz: Floats, weights: Floats, offsets: Ints, order: Ints, heap: Floats, peaks: Floats
+    mz: Floats,
+    weights: Floats,
+    offsets: Ints,
+    density: float,
+    batch: Batch,
+    peaks: Floats,
+    tags: Array,
 ) -> None:
-    """Order each spectrum by falling weight, then falling m/z.
+    """Order each spectrum by falling rounded weight, then falling m/z, and tag its peaks.
 
-    `order` and `heap` are scratch, LANES longer than any spectrum.
+    `batch` has room for LANES more than any spectrum.
     """
-    bits = heap.view(np.int64)  # positive floats rank as their bits do
+    order, keys = batch.rows, batch.scores.view(np.int32)
     for row in range(len(offsets) - 1):
         start, size = offsets[row], offsets[row + 1] - offsets[row]
         own = weights[start : start + size]
         if size <= COUNTING_SORT_PEAKS:
             for peak in range(size):
-                heap[peak], order[peak] = own[peak], 1
-            for peak in range(size, size + LANES):
-                heap[peak] = 0
-            for peak in range(size - 1, -1, -1):
+                keys[peak] = sieve.rounded_up(own[peak]) << 12 | peak
+            for peak in range(LANES):
+                keys[size + peak] = 0
+            for peak in range(size):
                 place = 0
                 for others in range(0, size, LANES):
-                    place += popcount(lanes_from(bits, others, bits[peak] + 1))
-                while order[place] <= 0:  # taken by an equal weight
-                    place += 1
+                    place += popcount(lanes_from(keys, others, keys[peak] + 1))
                 order[place] = -peak
         else:
-            clear(order[:size], heap[:size])
             for peak in range(size):
-                offer(order[:size], heap[:size], -peak, own[peak])
-            heap_to_ranking(order[:size], heap[:size])
+                order[peak], batch.scores[peak] = -peak, sieve.rounded_up(own[peak])
+            sort_batch(batch, size)
         for place in range(size):
-            peaks[start + place, 0] = mz[start - order[place]]
-            peaks[start + place, 1] = own[-order[place]]
+            peak = start - order[place]
+            peaks[start + place, 0], peaks[start + place, 1] = mz[peak], weights[peak]
+            tags[start + place] = sieve.tag_of(mz[peak], weights[peak], density)
 
 
 @implements(search.load_query, GreedyScorer)
 def _load_query(scorer: GreedyScorer, query: int) -> None:
-    mz = scorer.query_mz[scorer.query_offsets[query] : scorer.query_offsets[query + 1]]
+    span = slice(scorer.query_offsets[query], scorer.query_offsets[query + 1])
+    mz, weights = scorer.query_mz[span], scorer.query_weights[span]
     fill(scorer.lookup, mz, scorer.absolute, scorer.relative)
+    sieve.load(scorer.sieve, mz, weights, scorer.lookup.tolerances, scorer.query_precursors[query])
 
 
 @implements(search.fetch_slot, GreedyScorer)
 def _fetch_slot(scorer: GreedyScorer, slot: int) -> None:
-    prefetch(scorer.peaks, 2 * scorer.offsets[slot])
-    prefetch(scorer.peaks, 2 * scorer.offsets[slot] + 8)
+    start = scorer.offsets[slot]
+    prefetch(scorer.sieve.tags, start)
+    prefetch(scorer.sieve.tags, start + 16)
+    prefetch(scorer.peaks, 2 * start)
+    prefetch(scorer.peaks, 2 * start + 8)
     prefetch(scorer.precursors, slot)
 
 
@@ -146,11 +157,14 @@ def _score_pair(scorer: GreedyScorer, query: int, slot: int, floor: float) -> tu
     apart = abs(shift) > scorer.absolute + scorer.relative * precursor
     kinds = range(not scorer.direct, 1 + (scorer.shifted and (apart or not scorer.direct)))
 
-    # What is left of each spectrum's squared norm bounds what the score can still gain.
-    missing, query_left, library_left = floor - 1e-9, 1 + 1e-9, 1 + 1e-9
-    matches = 0
-    for next_peak in range(scorer.offsets[slot], scorer.offsets[slot + 1]):
-        peak = next_peak
+    start = scorer.offsets[slot]
+    count, left = sieve.sift(scorer.sieve, start, scorer.offsets[slot + 1], shift, kinds)
+    missing, matches = floor - 1e-9, 0
+    for passed in scorer.sieve.passed[:count]:
+        if missing * sieve.UNIT**2 > left:
+            break
+        peak = start + np.int64(passed >> np.uint64(32))
+        left -= np.int64(np.uint32(passed))
         while True:
             partner, product, claim = _best_partner(scorer, weights, peak, shift, kinds)
             if partner < 0:
@@ -161,12 +175,8 @@ def _score_pair(scorer: GreedyScorer, query: int, slot: int, floor: float) -> tu
             if held == 0:
                 scorer.held[matches] = partner
                 matches += 1
-                query_left -= weights[partner] * weights[partner]
                 break
             peak = -holder % SHIFTED_CLAIM
-        library_left -= scorer.peaks[next_peak, 1] ** 2
-        if missing > 0 and missing * missing > query_left * library_left:
-            break
 
     score = 0.0
     for partner in scorer.held[:matches]:

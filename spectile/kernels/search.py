@@ -16,7 +16,7 @@ from spectile.arrays import Array, Floats, Ints, Singles
 from spectile.kernels.compiler import inlined, lean_kernel, subroutine
 from spectile.kernels.instructions import LANES, lanes_from, lowest_bit
 from spectile.kernels.postings import Postings, accumulate, count_work
-from spectile.kernels.top_k import heap_to_ranking, offer, outranks, ranking_to_heap
+from spectile.kernels.top_k import Batch, offer, outranks, settle
 
 # The work of one exact score, and of clearing and scanning one slot, counted in postings.
 VERIFY_WORK = 100.0
@@ -75,6 +75,7 @@ class Workspace(NamedTuple):
     bounds: Floats  # (slots,) of the candidates
     work: Singles  # (query peaks, tiers)
     depths: Array  # (query peaks,) uint8
+    batch: Batch
 
 
 class Slack(NamedTuple):
@@ -94,18 +95,29 @@ def _may_pair(pool: Pool, query: int, slot: int) -> bool:
 
 @subroutine
 def _verify(
-    scorer: Any, pool: Pool, query: int, slots: Ints, bounds: Floats, rows: Ints, scores: Floats
+    scorer: Any,
+    pool: Pool,
+    query: int,
+    slots: Ints,
+    bounds: Floats,
+    rows: Ints,
+    scores: Floats,
+    batch: Batch,
 ) -> None:
+    waiting = 0
     for slot in slots[:FETCH_AHEAD]:
         fetch_slot(scorer, slot)
     for place in range(len(slots)):
         if place + FETCH_AHEAD < len(slots):
             fetch_slot(scorer, slots[place + FETCH_AHEAD])
         row = pool.first_row + slots[place]
-        if outranks(min(bounds[place], pool.ceiling), row, scores[0], rows[0]):
-            score, matches = score_pair(scorer, query, slots[place], max(scores[0], pool.min_score))
+        if outranks(min(bounds[place], pool.ceiling), row, scores[-1], rows[-1]):
+            score, matches = score_pair(
+                scorer, query, slots[place], max(scores[-1], pool.min_score)
+            )
             if score >= pool.min_score and matches >= pool.min_matches:
-                offer(rows, scores, row, score)
+                waiting = offer(rows, scores, batch, waiting, row, score)
+    settle(rows, scores, batch, waiting)
 
 
 @subroutine
@@ -242,7 +254,7 @@ def _search_query(
     while True:
         slack, work = _plan(index, factors, space, price)
         complete = slack.capped == 0 and slack.skipped == 0
-        to_beat = max(scores[0], pool.min_score)
+        to_beat = max(scores[-1], pool.min_score)
         if not complete:
             if all_work < 2 * work + SLOT_WORK * slots:
                 price = np.inf
@@ -264,7 +276,7 @@ def _search_query(
         affordable = min((2 * work + SLOT_WORK * slots) / VERIFY_WORK, len(space.maxima) / 2)
         wanted, done = len(rows) + 4, 0
         while True:
-            needed = _sum_needed(max(scores[0], pool.min_score), slack)
+            needed = _sum_needed(max(scores[-1], pool.min_score), slack)
             left = _count_from(space.maxima, _bits(needed))
             decisive = complete or needed > SMALLEST_SUM
             if done > 0 and not (complete or (decisive and left - done <= affordable)):
@@ -273,7 +285,8 @@ def _search_query(
             if left > 2 * wanted:
                 cut = _cut_for(space.maxima, cut, wanted)
             count = _collect(space, pool, query, cut, slack)
-            _verify(scorer, pool, query, space.candidates[:count], space.bounds, rows, scores)
+            chosen = space.candidates[:count]
+            _verify(scorer, pool, query, chosen, space.bounds, rows, scores, space.batch)
             if cut == _bits(needed) and decisive:
                 return
             done, wanted = wanted, 4 * wanted
@@ -281,11 +294,16 @@ def _search_query(
 
 @subroutine
 def _offer_zeros(pool: Pool, space: Workspace, query: int, rows: Ints, scores: Floats) -> None:
+    waiting, room = 0, 0
+    while room < len(rows) and scores[-1 - room] <= 0:
+        room += 1
     for slot in range(len(space.verified_for)):
-        if not outranks(0.0, pool.first_row + slot, scores[0], rows[0]):
-            return
+        if room == 0 or not outranks(0.0, pool.first_row + slot, scores[-1], rows[-1]):
+            break
         if space.verified_for[slot] != query and _may_pair(pool, query, slot):
-            offer(rows, scores, pool.first_row + slot, 0.0)
+            waiting = offer(rows, scores, space.batch, waiting, pool.first_row + slot, 0.0)
+            room -= 1
+    settle(rows, scores, space.batch, waiting)
 
 
 @lean_kernel
@@ -301,12 +319,10 @@ def search_index(
 ) -> None:
     """Update the rankings `rows` and `scores` (all queries, k) of `queries` with one block."""
     for query in queries:
-        ranking_to_heap(rows[query], scores[query])
         load_query(scorer, query)
         _search_query(scorer, index, probes, pool, space, query, rows[query], scores[query])
         if pool.min_score <= 0 and pool.min_matches == 0:
             _offer_zeros(pool, space, query, rows[query], scores[query])
-        heap_to_ranking(rows[query], scores[query])
 
 
 @lean_kernel
@@ -315,6 +331,7 @@ def search_pools(
     pool: Pool,
     candidates: Ints,
     bounds: Floats,
+    batch: Batch,
     queries: Ints,
     rows: Ints,
     scores: Floats,
@@ -326,10 +343,10 @@ def search_pools(
             candidates[count] = slot
             count += _may_pair(pool, query, slot)
         if count:
-            ranking_to_heap(rows[query], scores[query])
             load_query(scorer, query)
-            _verify(scorer, pool, query, candidates[:count], bounds, rows[query], scores[query])
-            heap_to_ranking(rows[query], scores[query])
+            _verify(
+                scorer, pool, query, candidates[:count], bounds, rows[query], scores[query], batch
+            )
 
 
 @lean_kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from spectile.arrays import Array, Floats, Ints
 from spectile.kernels.compiler import inlined, lean_kernel, subroutine
-from spectile.kernels.top_k import clear, heap_to_ranking, offer
+from spectile.kernels.top_k import Batch, sort_batch
 
 FILTER, WEIGHT, LOW_ENTROPY, NOISE = b"FWLN"
 
@@ -97,14 +97,13 @@ def apply_to_block(steps: Steps, mz: Floats, values: Floats, offsets: Ints) -> N
 
 @subroutine
 def _centroid_run(
-    mz: Floats, values: Floats, absolute: float, relative: float, order: Ints, heap: Floats
+    mz: Floats, values: Floats, absolute: float, relative: float, batch: Batch
 ) -> None:
     """A consumed peak's value is 0 and a centroid's is negative, until all are made."""
-    clear(order, heap)
     for peak in range(len(mz)):
-        offer(order, heap, peak, values[peak])
-    heap_to_ranking(order, heap)
-    for seed in order:
+        batch.rows[peak], batch.scores[peak] = peak, values[peak]
+    sort_batch(batch, len(mz))
+    for seed in batch.rows[: len(mz)]:
         if values[seed] > 0:
             centre, window = mz[seed], absolute + relative * mz[seed]
             first, total, moment = seed, 0.0, 0.0
@@ -129,10 +128,9 @@ def centroid_block(
     offsets: Ints,
     absolute: float,
     relative: float,
-    order: Ints,
-    heap: Floats,
+    batch: Batch,
 ) -> None:
-    """Step C on peaks that are all above 0. `order` and `heap` are as long as any spectrum."""
+    """Step C on peaks that are all above 0. `batch` has room for any spectrum."""
     for row in range(len(offsets) - 1):
         start, stop = offsets[row], offsets[row + 1]
         crowded = False
@@ -141,6 +139,6 @@ def centroid_block(
         # No seed reaches across a gap wider than the window, so the runs between are independent.
         for end in range(start + 1, stop + 1 if crowded else 0):
             if end == stop or mz[end] - mz[end - 1] > absolute + relative * mz[end]:
-                run, size = slice(start, end), end - start
-                _centroid_run(mz[run], values[run], absolute, relative, order[:size], heap[:size])
+                run = slice(start, end)
+                _centroid_run(mz[run], values[run], absolute, relative, batch)
                 start = end

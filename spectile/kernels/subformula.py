@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spectile.arrays import Array, Floats, Ints
-from spectile.kernels.compiler import inlined, kernel, subroutine
-from spectile.kernels.top_k import clear, outranks
+from spectile.kernels.compiler import kernel, subroutine
+from spectile.kernels.top_k import clear, insert, outranks
 
 
 class TokenIndex(NamedTuple):
@@ -64,19 +64,6 @@ def _bray_curtis(
             similarity[group] = 1 - distance / (sums[1, group] + w * sums[3, group])
 
 
-@inlined
-def _insert(rows: Ints, scores: Floats, last: int, row: int, score: float) -> None:
-    """Put an entry in its place in a ranking, and drop the one at `last`.
-
-    Seeds come nearly in order and few others enter, so this is quicker than a heap.
-    """
-    place, one = np.uint64(last), np.uint64(1)
-    while place and outranks(score, row, scores[place - one], rows[place - one]):
-        rows[place], scores[place] = rows[place - one], scores[place - one]
-        place -= one
-    rows[place], scores[place] = row, score
-
-
 @subroutine
 def _rank(
     index: TokenIndex,
@@ -95,7 +82,7 @@ def _rank(
         slot = index.slot_of[seeds[place]]
         seeded[slot] = True
         score = cosines[slot] + alpha * similarity[index.group_of[slot]]
-        _insert(rows, scores, place, seeds[place], score)
+        insert(rows, scores, place, seeds[place], score)
     last = len(rows) - 1
     to_beat = scores[last]
     for group in range(len(maxima)):
@@ -106,7 +93,7 @@ def _rank(
                 if score >= to_beat and not seeded[slot]:
                     row = index.row_of[slot]
                     if outranks(score, row, to_beat, rows[last]):
-                        _insert(rows, scores, last, row, score)
+                        insert(rows, scores, last, row, score)
                         to_beat = scores[last]
     for row in seeds:
         seeded[index.slot_of[row]] = False

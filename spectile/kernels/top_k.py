@@ -1,40 +1,35 @@
 """The best k of a stream, by falling score and then rising row.
 
-`rows` and `scores` form a heap with the worst entry first, so `scores[0]` is the score to beat.
-An unfilled place holds row -1 and score -inf.
+A ranking is `rows` and `scores`, best first, so its last score is the one to beat. An unfilled
+place holds row -1 and score -inf.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from spectile.arrays import Floats, Ints
 from spectile.kernels.compiler import inlined, subroutine
 
+# A longer ranking takes its entries in sorted batches, not one by one.
+SHORT_RANKING = 32
+
+
+class Batch(NamedTuple):
+    """Entries that wait to be sorted, and the room for it."""
+
+    rows: Ints
+    scores: Floats
+
+
+def new_batch(size: int) -> Batch:
+    return Batch(np.empty(4 * size, np.int64), np.empty(4 * size))
+
 
 @inlined
 def outranks(score: float, row: int, other_score: float, other_row: int) -> bool:
-    # Not `or` and `and`, whose branches a heap would mispredict half of the time.
+    # Not `or` and `and`, whose branches a sort would mispredict half of the time.
     return (score > other_score) | ((score == other_score) & (row < other_row))
-
-
-@subroutine
-def _replace_worst(rows: Ints, scores: Floats, size: int, row: int, score: float) -> None:
-    place = 0
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        if child + 1 < size:
-            child += outranks(scores[child], rows[child], scores[child + 1], rows[child + 1])
-        if not outranks(score, row, scores[child], rows[child]):
-            break
-        rows[place], scores[place] = rows[child], scores[child]
-        place = child
-    rows[place], scores[place] = row, score
-
-
-@inlined
-def offer(rows: Ints, scores: Floats, row: int, score: float) -> None:
-    """Keep an entry if it is among the best so far."""
-    if outranks(score, row, scores[0], rows[0]):
-        _replace_worst(rows, scores, len(rows), row, score)
 
 
 @inlined
@@ -44,17 +39,78 @@ def clear(rows: Ints, scores: Floats) -> None:
 
 
 @inlined
-def ranking_to_heap(rows: Ints, scores: Floats) -> None:
-    """A ranking read backwards is a heap."""
-    for first in range(len(rows) // 2):
-        last = len(rows) - 1 - first
-        rows[first], rows[last] = rows[last], rows[first]
-        scores[first], scores[last] = scores[last], scores[first]
+def insert(rows: Ints, scores: Floats, last: int, row: int, score: float) -> None:
+    """Put an entry in its place, in place of the one at `last`."""
+    place, one = np.uint64(last), np.uint64(1)
+    while place and outranks(score, row, scores[place - one], rows[place - one]):
+        rows[place], scores[place] = rows[place - one], scores[place - one]
+        place -= one
+    rows[place], scores[place] = row, score
+
+
+@inlined
+def _merge_halves(rows: Ints, scores: Floats, start: int, half: int, target: int) -> None:
+    """From both ends at once, so that neither half can run out."""
+    one, front, back = np.uint64(1), np.uint64(target), np.uint64(target + 2 * half - 1)
+    left, right = np.uint64(start), np.uint64(start + half)
+    left_end, right_end = right - one, np.uint64(start + 2 * half - 1)
+    for _ in range(half):
+        swap = outranks(scores[right], rows[right], scores[left], rows[left])
+        best = right if swap else left
+        rows[front], scores[front] = rows[best], scores[best]
+        left, right, front = left + np.uint64(not swap), right + np.uint64(swap), front + one
+        swap = outranks(scores[right_end], rows[right_end], scores[left_end], rows[left_end])
+        worst = left_end if swap else right_end
+        rows[back], scores[back] = rows[worst], scores[worst]
+        left_end, right_end = left_end - np.uint64(swap), right_end - np.uint64(not swap)
+        back -= one
 
 
 @subroutine
-def heap_to_ranking(rows: Ints, scores: Floats) -> None:
-    for size in range(len(rows) - 1, 0, -1):
-        row, score = rows[size], scores[size]
-        rows[size], scores[size] = rows[0], scores[0]
-        _replace_worst(rows, scores, size, row, score)
+def sort_batch(batch: Batch, size: int) -> None:
+    """Rank the first `size` entries."""
+    rows, scores = batch
+    padded = 1
+    while padded < size:
+        padded *= 2
+    clear(rows[size:padded], scores[size:padded])
+    source, half = 0, 1
+    while half < padded:
+        target = padded - source
+        for start in range(0, padded, 2 * half):
+            _merge_halves(rows, scores, source + start, half, target + start)
+        source, half = target, 2 * half
+    for place in range(size if source else 0):
+        rows[place], scores[place] = rows[source + place], scores[source + place]
+
+
+@subroutine
+def settle(rows: Ints, scores: Floats, batch: Batch, waiting: int) -> None:
+    """Merge the entries that wait into the ranking, from the worst up."""
+    sort_batch(batch, waiting)
+    kept = len(rows)
+    while waiting:
+        row, score = batch.rows[waiting - 1], batch.scores[waiting - 1]
+        place = kept + waiting - 1
+        if kept and outranks(score, row, scores[kept - 1], rows[kept - 1]):
+            kept -= 1
+            row, score = rows[kept], scores[kept]
+        else:
+            waiting -= 1
+        if place < len(rows):
+            rows[place], scores[place] = row, score
+
+
+@inlined
+def offer(rows: Ints, scores: Floats, batch: Batch, waiting: int, row: int, score: float) -> int:
+    """Keep an entry if it is among the best so far. Gives how many now wait for `settle`."""
+    if not outranks(score, row, scores[-1], rows[-1]):
+        return waiting
+    if len(rows) <= SHORT_RANKING:
+        insert(rows, scores, len(rows) - 1, row, score)
+        return 0
+    batch.rows[waiting], batch.scores[waiting] = row, score
+    if waiting + 1 < len(rows):
+        return waiting + 1
+    settle(rows, scores, batch, len(rows))
+    return 0

@@ -10,6 +10,7 @@ from spectile.arrays import Floats, Ints, Singles
 from spectile.errors import InputError
 from spectile.kernels.dense import fill_cosines, offer_pools
 from spectile.kernels.search import Pool
+from spectile.kernels.top_k import new_batch
 from spectile.neighbours import Neighbours
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
@@ -59,9 +60,8 @@ class Dense(Similarity):
         self.refuse_matched_peaks(pool.min_matches)
 
         def offer(chosen: Ints, estimates: Singles) -> None:
-            offer_pools(
-                queries.values, library.values, pool, chosen, estimates, best.rows, best.scores
-            )
+            sides, batch = (queries.values, library.values), new_batch(best.rows.shape[1])
+            offer_pools(*sides, pool, chosen, estimates, batch, best.rows, best.scores)
 
         slots = len(library.values)
         is_wide = pool.stops - pool.starts > NARROW_POOL * slots

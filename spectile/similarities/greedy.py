@@ -7,10 +7,11 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from spectile.arrays import Floats, offsets_of, reduce_rows
-from spectile.kernels import greedy, search
+from spectile.arrays import Array, Floats, offsets_of, reduce_rows
+from spectile.kernels import greedy, search, sieve
 from spectile.kernels.instructions import LANES
 from spectile.kernels.lookup import new_lookup
+from spectile.kernels.top_k import new_batch
 from spectile.parameters import Tolerance
 from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
 from spectile.similarities.peaks import (
@@ -32,6 +33,7 @@ BINNED_MZ_LIMIT = 2000
 class WeighedLibrary:
     spectra: Spectra  # with weights for intensities
     by_weight: Floats  # (peaks, 2)
+    tags: Array  # of those, for the sieve
     magnitude: float  # the largest m/z or precursor
 
 
@@ -46,6 +48,11 @@ class GreedySimilarity(PeakChoice, IndexedSimilarity):
     @abstractmethod
     def window(self) -> Tolerance:
         """How far apart two prepared peaks may be."""
+
+    @property
+    def _density(self) -> float:
+        """The sieve's cells for each unit of m/z."""
+        return min(3 / max(self.window.at(200), 1e-9), 100.0)
 
     def weighed(self, spectra: Spectra) -> Spectra:
         if len((filters := self.kernel_steps("FN")).letters):
@@ -67,10 +74,13 @@ class GreedySimilarity(PeakChoice, IndexedSimilarity):
     def prepare_library(self, spectra: Spectra) -> IndexedLibrary:
         spectra = self.prepare_queries(spectra)
         longest, peaks = spectra.sizes.max(initial=0), np.empty((len(spectra.mz), 2))
-        scratch = np.empty(longest + LANES, np.int64), np.empty(longest + LANES)
-        greedy.sort_by_weight(spectra.mz, spectra.intensity, spectra.offsets, *scratch, peaks)
+        batch = new_batch(longest + LANES)
+        tags = np.empty(len(peaks), np.uint32)
+        greedy.sort_by_weight(
+            spectra.mz, spectra.intensity, spectra.offsets, self._density, batch, peaks, tags
+        )
         magnitude = np.nanmax(spectra.precursor_mz, initial=spectra.mz.max(initial=0))
-        return IndexedLibrary(WeighedLibrary(spectra, peaks, float(magnitude)))
+        return IndexedLibrary(WeighedLibrary(spectra, peaks, tags, float(magnitude)))
 
     def scorer(self, queries: Spectra, library: WeighedLibrary) -> greedy.GreedyScorer:
         longest = queries.sizes.max(initial=0)
@@ -87,6 +97,13 @@ class GreedySimilarity(PeakChoice, IndexedSimilarity):
             absolute=self.window.absolute,
             relative=self.window.relative,
             lookup=new_lookup(longest),
+            sieve=sieve.Sieve(
+                library.tags,
+                self._density,
+                library.magnitude,
+                np.empty(sieve.CELLS, np.uint16),
+                np.empty(library.spectra.sizes.max(initial=0) + 1, np.uint64),
+            ),
             products=np.zeros(longest),
             holders=np.zeros(longest, np.int64),
             held=np.empty(longest, np.uint32),

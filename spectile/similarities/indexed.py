@@ -11,6 +11,7 @@ import numpy as np
 from spectile.arrays import Floats, Ints, Singles, read_only
 from spectile.kernels import postings, search
 from spectile.kernels.instructions import LANES
+from spectile.kernels.top_k import new_batch
 from spectile.neighbours import Neighbours
 from spectile.similarities.similarity import Similarity
 
@@ -88,6 +89,7 @@ class PeakIndex:
             bounds=np.empty(self.slots),
             work=np.empty((longest, len(self.postings.caps) - 1), np.float32),
             depths=np.empty(longest, np.uint8),
+            batch=new_batch(k),
         )
 
 
@@ -115,20 +117,20 @@ class IndexedSimilarity(Similarity):
     def update_best(
         self, queries: Any, library: IndexedLibrary, pool: search.Pool, best: Neighbours
     ) -> None:
-        slots, sizes = len(pool.ranks), pool.stops - pool.starts
+        slots, sizes, k = len(pool.ranks), pool.stops - pool.starts, best.rows.shape[1]
         large = sizes > SMALL_POOL
         if library.index is None and sizes[large].sum() <= INDEX_COST * slots:
             large[:] = False
         scorer = self.scorer(queries, library.peaks)
         if len(small := np.flatnonzero(~large & (sizes > 0))):
             room = sizes[small].max()
-            scratch = np.empty(room, np.int64), np.full(room, np.inf)
+            scratch = np.empty(room, np.int64), np.full(room, np.inf), new_batch(k)
             search.search_pools(scorer, pool, *scratch, small, best.rows, best.scores)
         if large.any():
             with library.lock:
                 index = library.index = library.index or self.build_index(library.peaks)
             probes = self.probes(queries, library.peaks, index)
-            space = index.workspace(probes, best.rows.shape[1])
+            space = index.workspace(probes, k)
             which = np.flatnonzero(large)
             search.search_index(
                 scorer, index.postings, probes, pool, space, which, best.rows, best.scores

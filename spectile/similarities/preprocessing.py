@@ -10,6 +10,7 @@ import numpy as np
 
 from spectile.errors import InputError
 from spectile.kernels import steps as kernels
+from spectile.kernels.top_k import new_batch
 from spectile.parameters import Settings, Tolerance
 from spectile.similarities.peaks import keep_highest, sum_into_bins
 from spectile.spectra import Spectra
@@ -76,8 +77,8 @@ def centroid(spectra: Spectra, window: Tolerance) -> Spectra:
     """Step C. Each peak, highest first, takes in those within the window that are still free."""
     spectra = without_zeros(spectra)
     mz, values, longest = spectra.mz.copy(), spectra.intensity.copy(), spectra.sizes.max(initial=0)
-    scratch = np.empty(longest, np.int64), np.empty(longest)
-    kernels.centroid_block(mz, values, spectra.offsets, window.absolute, window.relative, *scratch)
+    batch = new_batch(longest)
+    kernels.centroid_block(mz, values, spectra.offsets, window.absolute, window.relative, batch)
     return replace(spectra, mz=mz, intensity=values)
 
 
