@@ -12,14 +12,16 @@ import numpy as np
 from spectile.arrays import Array, Floats, Ints, Singles
 from spectile.kernels import search, sieve
 from spectile.kernels.compiler import implements, inlined, lean_kernel
-from spectile.kernels.instructions import LANES, lanes_from, popcount, prefetch
+from spectile.kernels.instructions import LANES, lanes_from, lowest_bit, popcount, prefetch
 from spectile.kernels.lookup import Lookup, fill, nearby
 from spectile.kernels.sieve import Sieve
-from spectile.kernels.top_k import Batch, sort_batch
+from spectile.kernels.top_k import Batch, insert, sort_batch
 
 # Counting the heavier peaks is quadratic but vectorises, so it beats a sort up to this size.
-COUNTING_SORT_PEAKS = 1000
+COUNTING_SORT_PEAKS = 1024
 SHIFTED_CLAIM = 2**48
+# Peaks above this weight often settle a pair, so they are matched before the rest are sifted.
+HEAVY = 0.15
 
 
 class GreedyScorer(NamedTuple):
@@ -69,17 +71,19 @@ def sort_by_weight(
     peaks: Floats,
     tags: Array,
 ) -> None:
-    """Order each spectrum by falling rounded weight, then falling m/z, and tag its peaks.
+    """Order each spectrum by falling weight, then falling m/z, and tag its peaks for the sieve.
 
     `batch` has room for LANES more than any spectrum.
     """
-    order, keys = batch.rows, batch.scores.view(np.int32)
+    order, ranked = batch
+    keys = order[len(order) // 2 :].view(np.int32)
     for row in range(len(offsets) - 1):
         start, size = offsets[row], offsets[row + 1] - offsets[row]
         own = weights[start : start + size]
         if size <= COUNTING_SORT_PEAKS:
             for peak in range(size):
-                keys[peak] = sieve.rounded_up(own[peak]) << 12 | peak
+                # Positive floats rank as their bits do. The last bits make each key unique.
+                keys[peak] = np.float32(own[peak]).view(np.int32) & -COUNTING_SORT_PEAKS | peak
             for peak in range(LANES):
                 keys[size + peak] = 0
             for peak in range(size):
@@ -87,14 +91,16 @@ def sort_by_weight(
                 for others in range(0, size, LANES):
                     place += popcount(lanes_from(keys, others, keys[peak] + 1))
                 order[place] = -peak
+            for place in range(size):
+                insert(order, ranked, place, order[place], own[-order[place]])
         else:
             for peak in range(size):
-                order[peak], batch.scores[peak] = -peak, sieve.rounded_up(own[peak])
+                order[peak], ranked[peak] = -peak, own[peak]
             sort_batch(batch, size)
         for place in range(size):
             peak = start - order[place]
-            peaks[start + place, 0], peaks[start + place, 1] = mz[peak], weights[peak]
-            tags[start + place] = sieve.tag_of(mz[peak], weights[peak], density)
+            peaks[start + place, 0], peaks[start + place, 1] = mz[peak], ranked[place]
+            tags[start + place] = sieve.tag_of(mz[peak], ranked[place], density)
 
 
 @implements(search.load_query, GreedyScorer)
@@ -149,35 +155,74 @@ def _best_partner(
     return partner, best, best_claim
 
 
-@implements(search.score_pair, GreedyScorer)
-def _score_pair(scorer: GreedyScorer, query: int, slot: int, floor: float) -> tuple[float, int]:
+class Progress(NamedTuple):
+    missing: float  # from the floor
+    matches: int
+    # What is left of each spectrum's squared norm bounds what the score can still gain.
+    query_left: float
+    library_left: float
+
+
+@inlined
+def _propose(
+    scorer: GreedyScorer, weights: Floats, peak: int, shift: float, kinds: range, so_far: Progress
+) -> Progress:
+    """A library peak claims a query peak, and whichever peak it displaces claims again."""
+    missing, matches, query_left, library_left = so_far
+    library_left -= scorer.peaks[peak, 1] ** 2
+    while True:
+        partner, product, claim = _best_partner(scorer, weights, peak, shift, kinds)
+        if partner < 0:
+            return Progress(missing, matches, query_left, library_left)
+        held, holder = scorer.products[partner], scorer.holders[partner]
+        scorer.products[partner], scorer.holders[partner] = product, claim
+        missing -= product - held
+        if held == 0:
+            scorer.held[matches] = partner
+            return Progress(missing, matches + 1, query_left - weights[partner] ** 2, library_left)
+        peak = -holder % SHIFTED_CLAIM
+
+
+@inlined
+def _hopeless(so_far: Progress, most: float) -> bool:
+    """Whether the floor is out of reach, if the peaks that are left add at most `most`."""
+    missing, _, query_left, library_left = so_far
+    return (missing > most) | (missing * abs(missing) > query_left * library_left)
+
+
+@inlined
+def _match(scorer: GreedyScorer, query: int, slot: int, floor: float) -> Progress:
     weights = scorer.query_weights[scorer.query_offsets[query] :]
     precursor = scorer.query_precursors[query]
     shift = scorer.precursors[slot] - precursor
     apart = abs(shift) > scorer.absolute + scorer.relative * precursor
     kinds = range(not scorer.direct, 1 + (scorer.shifted and (apart or not scorer.direct)))
 
-    start = scorer.offsets[slot]
-    count, left = sieve.sift(scorer.sieve, start, scorer.offsets[slot + 1], shift, kinds)
-    missing, matches = floor - 1e-9, 0
-    for passed in scorer.sieve.passed[:count]:
-        if missing * sieve.UNIT**2 > left:
-            break
-        peak = start + np.int64(passed >> np.uint64(32))
-        left -= np.int64(np.uint32(passed))
-        while True:
-            partner, product, claim = _best_partner(scorer, weights, peak, shift, kinds)
-            if partner < 0:
-                break
-            held, holder = scorer.products[partner], scorer.holders[partner]
-            scorer.products[partner], scorer.holders[partner] = product, claim
-            missing -= product - held
-            if held == 0:
-                scorer.held[matches] = partner
-                matches += 1
-                break
-            peak = -holder % SHIFTED_CLAIM
+    start, stop = scorer.offsets[slot], scorer.offsets[slot + 1]
+    so_far = Progress(floor - 1e-9, 0, 1 + 1e-9, 1 + 1e-9)
+    while floor > 2 * HEAVY and start < stop and scorer.peaks[start, 1] > HEAVY:
+        so_far = _propose(scorer, weights, start, shift, kinds, so_far)
+        if _hopeless(so_far, 1.0):
+            return so_far
+        start += 1
 
+    moved = sieve.position(shift, scorer.sieve.density) if kinds.stop == 2 else 0
+    shifts = moved * kinds.start, moved
+    most = sieve.sift(scorer.sieve, start, stop, shifts)
+    for word, first in enumerate(range(start, stop, sieve.WORD)):
+        passed = scorer.sieve.passed[word]
+        while passed:
+            if _hopeless(so_far, most):
+                return so_far
+            peak, passed = first + lowest_bit(passed), passed & (passed - 1)
+            most -= sieve.most_from(scorer.sieve, peak, shifts)
+            so_far = _propose(scorer, weights, peak, shift, kinds, so_far)
+    return so_far
+
+
+@implements(search.score_pair, GreedyScorer)
+def _score_pair(scorer: GreedyScorer, query: int, slot: int, floor: float) -> tuple[float, int]:
+    missing, matches, _, _ = _match(scorer, query, slot, floor)
     score = 0.0
     for partner in scorer.held[:matches]:
         score += scorer.products[partner]

@@ -28,17 +28,41 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return numba.void(array, numba.int64), generate
 
 
+def load_lanes(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
+    """LANES integers of 32 bits."""
+    address = _address(context, builder, array_type, array, start)
+    vector = ir.VectorType(ir.IntType(32), LANES)
+    return builder.load(builder.bitcast(address, vector.as_pointer()), align=4)
+
+
+def spread(builder: Any, value: Any) -> Any:
+    """The low 32 bits of an integer, in every lane."""
+    word = ir.IntType(32)
+    vector = ir.VectorType(word, LANES)
+    first = builder.insert_element(vector(ir.Undefined), builder.trunc(value, word), word(0))
+    return builder.shuffle_vector(first, first, vector(None))
+
+
+def lane_bits(builder: Any, conditions: Any) -> Any:
+    return builder.zext(builder.bitcast(conditions, ir.IntType(LANES)), ir.IntType(64))
+
+
 def _lanes_from(_: Any, array: Any, start: Any, level: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        vector, word = ir.VectorType(arguments[2].type, LANES), ir.IntType(32)
-        address = _address(context, builder, array, *arguments[:2])
-        values = builder.load(builder.bitcast(address, vector.as_pointer()), align=4)
-        first = builder.insert_element(vector(ir.Undefined), arguments[2], word(0))
-        levels = builder.shuffle_vector(first, first, ir.VectorType(word, LANES)(None))
-        mask = builder.bitcast(builder.icmp_signed(">=", values, levels), ir.IntType(LANES))
-        return builder.zext(mask, ir.IntType(64))
+        levels = spread(builder, arguments[2])
+        values = load_lanes(context, builder, array, *arguments[:2])
+        return lane_bits(builder, builder.icmp_signed(">=", values, levels))
 
-    return numba.int64(array, numba.int64, array.dtype), generate
+    return numba.int64(array, numba.int64, numba.int64), generate
+
+
+def _choose(_: Any, condition: Any, first: Any, second: Any) -> Any:
+    def generate(_context: Any, builder: Any, _: Any, words: Any) -> Any:
+        chosen = builder.select(builder.trunc(words[0], ir.IntType(1)), words[1], words[2])
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return first(condition, first, first), generate
 
 
 def _popcount(_: Any, word: Any) -> Any:
@@ -54,7 +78,9 @@ def _lowest_bit(_: Any, word: Any) -> Any:
 
 # Starts to fetch `array.flat[index]` from memory. An index out of range does no harm.
 prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
-# Bit i tells whether the integer `array[start + i] >= level`, for i below LANES.
+# Bit i tells whether the int32 `array[start + i] >= level`, for i below LANES.
 lanes_from: Callable[[Any, int, int], int] = intrinsic(_lanes_from)
 popcount: Callable[[int], int] = intrinsic(_popcount)
 lowest_bit: Callable[[int], int] = intrinsic(_lowest_bit)
+# `first if condition else second` for a condition of 0 or 1, and never as a branch.
+choose: Callable[[Any, Any, Any], Any] = intrinsic(_choose)

@@ -63,20 +63,34 @@ def find_windows(
 
 
 @lean_kernel
+def keep_heaviest(cells: Array, weights: Singles, offsets: Ints) -> None:
+    """Of a row's neighbouring peaks in one cell, keep the heaviest. It shortens all in place."""
+    kept, start = np.uint64(0), np.uint64(0)
+    for row in range(1, len(offsets)):
+        last_cell, heaviest = -1, np.float32(0)
+        for peak in range(start, np.uint64(offsets[row])):
+            cell, weight = cells[peak], weights[peak]
+            fresh = cell != last_cell
+            last_cell, heaviest = cell, max(weight, heaviest * np.float32(not fresh))
+            kept += np.uint64(fresh)
+            cells[kept - np.uint64(1)], weights[kept - np.uint64(1)] = cell, heaviest
+        start, offsets[row] = np.uint64(offsets[row]), kept
+
+
+@lean_kernel
 def lay_out(
     cells: Array, weights: Singles, caps: Singles, dense_from: int, tiers: Array, starts: Array
 ) -> None:
     """Fill each peak's tier, and `starts` shifted down one cell, ready for `post`.
 
-    `cells` is (axes, peaks). A cell with at least `dense_from` peaks becomes a dense column.
+    A cell with at least `dense_from` peaks becomes a dense column.
     """
     depth = len(caps) - 1
     for tier in range(1, depth):
         for peak in range(len(weights)):
             tiers[peak] += np.uint8(weights[peak] <= caps[tier])
-    for axis in range(len(cells)):
-        for peak in range(len(weights)):
-            starts[cells[axis, peak] + np.uint32(1), tiers[peak]] += 1
+    for peak in range(len(weights)):
+        starts[cells[peak] + np.uint32(1), tiers[peak]] += 1
     totals = starts[0]
     for cell in range(1, len(starts)):
         counts = starts[cell]
@@ -101,12 +115,18 @@ def lay_out(
 
 @lean_kernel
 def post(cells: Array, weights: Singles, tiers: Array, offsets: Ints, index: Postings) -> None:
-    """Sort the peaks into the index that `lay_out` began. `weights` is (channels, peaks)."""
+    """Sort the peaks into the index that `lay_out` began.
+
+    `weights` is (channels, peaks). `offsets` has a row for each slot, one axis after another.
+    """
     starts, dense = index.starts, len(index.caps) - 1
-    for axis in range(len(cells)):
-        for slot in range(len(offsets) - 1):
-            for peak in range(np.uint64(offsets[slot]), np.uint64(offsets[slot + 1])):
-                cell = cells[axis, peak]
+    slots = index.columns.shape[2]
+    for first in range(0, len(offsets) - 1, slots):
+        for slot in range(slots):
+            for peak in range(
+                np.uint64(offsets[first + slot]), np.uint64(offsets[first + slot + 1])
+            ):
+                cell = cells[peak]
                 following = starts[cell + np.uint32(1)]
                 column = starts[cell, dense]
                 if following[dense] > column:

@@ -21,7 +21,7 @@ from spectile.kernels.top_k import Batch, offer, outranks, settle
 # The work of one exact score, and of clearing and scanning one slot, counted in postings.
 VERIFY_WORK = 100.0
 SLOT_WORK = 0.1
-# The work for each slot that the first round will pay to tighten the bounds by 1.
+# The work for each slot that the first round will pay to tighten the bounds by 1, up to k = 10.
 FIRST_PRICE = 0.8
 SMALLEST_SUM = 1e-37
 FETCH_AHEAD = 12
@@ -204,7 +204,7 @@ def _cut_for(maxima: Array, low: int, wanted: int) -> int:
             high = middle
         else:
             low = middle
-            if count <= wanted * 3 // 2:
+            if count <= wanted + min(wanted // 2, 8 + wanted // 16):
                 break
     return low
 
@@ -249,7 +249,7 @@ def _search_query(
     slots = len(space.verified_for)
     count_work(index, windows, space.work)
     all_work = _plan(index, factors, space, np.inf)[1]
-    price = FIRST_PRICE * slots if len(index.caps) > 2 else np.inf
+    price = FIRST_PRICE * slots * max(len(rows) / 10, 1) if len(index.caps) > 2 else np.inf
     last_work = -1.0
     while True:
         slack, work = _plan(index, factors, space, price)
@@ -282,7 +282,7 @@ def _search_query(
             if done > 0 and not (complete or (decisive and left - done <= affordable)):
                 break
             cut = _bits(needed)
-            if left > 2 * wanted:
+            if left > wanted + min(wanted, 32 + wanted // 8):
                 cut = _cut_for(space.maxima, cut, wanted)
             count = _collect(space, pool, query, cut, slack)
             chosen = space.candidates[:count]

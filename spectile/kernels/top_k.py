@@ -10,6 +10,7 @@ import numpy as np
 
 from spectile.arrays import Floats, Ints
 from spectile.kernels.compiler import inlined, subroutine
+from spectile.kernels.instructions import choose
 
 # A longer ranking takes its entries in sorted batches, not one by one.
 SHORT_RANKING = 32
@@ -55,14 +56,16 @@ def _merge_halves(rows: Ints, scores: Floats, start: int, half: int, target: int
     left, right = np.uint64(start), np.uint64(start + half)
     left_end, right_end = right - one, np.uint64(start + 2 * half - 1)
     for _ in range(half):
-        swap = outranks(scores[right], rows[right], scores[left], rows[left])
-        best = right if swap else left
+        swap = np.uint64(outranks(scores[right], rows[right], scores[left], rows[left]))
+        best = choose(swap, right, left)
         rows[front], scores[front] = rows[best], scores[best]
-        left, right, front = left + np.uint64(not swap), right + np.uint64(swap), front + one
-        swap = outranks(scores[right_end], rows[right_end], scores[left_end], rows[left_end])
-        worst = left_end if swap else right_end
+        left, right, front = left + one - swap, right + swap, front + one
+        swap = np.uint64(
+            outranks(scores[right_end], rows[right_end], scores[left_end], rows[left_end])
+        )
+        worst = choose(swap, left_end, right_end)
         rows[back], scores[back] = rows[worst], scores[worst]
-        left_end, right_end = left_end - np.uint64(swap), right_end - np.uint64(not swap)
+        left_end, right_end = left_end - swap, right_end + swap - one
         back -= one
 
 

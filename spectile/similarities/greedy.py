@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from spectile.arrays import Array, Floats, offsets_of, reduce_rows
-from spectile.kernels import greedy, search, sieve
+from spectile.kernels import greedy, search
 from spectile.kernels.instructions import LANES
 from spectile.kernels.lookup import new_lookup
+from spectile.kernels.sieve import new_sieve
 from spectile.kernels.top_k import new_batch
 from spectile.parameters import Tolerance
 from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
@@ -75,7 +76,7 @@ class GreedySimilarity(PeakChoice, IndexedSimilarity):
         spectra = self.prepare_queries(spectra)
         longest, peaks = spectra.sizes.max(initial=0), np.empty((len(spectra.mz), 2))
         batch = new_batch(longest + LANES)
-        tags = np.empty(len(peaks), np.uint32)
+        tags = np.empty(len(peaks) + LANES, np.uint32)
         greedy.sort_by_weight(
             spectra.mz, spectra.intensity, spectra.offsets, self._density, batch, peaks, tags
         )
@@ -97,12 +98,8 @@ class GreedySimilarity(PeakChoice, IndexedSimilarity):
             absolute=self.window.absolute,
             relative=self.window.relative,
             lookup=new_lookup(longest),
-            sieve=sieve.Sieve(
-                library.tags,
-                self._density,
-                library.magnitude,
-                np.empty(sieve.CELLS, np.uint16),
-                np.empty(library.spectra.sizes.max(initial=0) + 1, np.uint64),
+            sieve=new_sieve(
+                library.tags, self._density, library.magnitude, library.spectra.sizes.max(initial=0)
             ),
             products=np.zeros(longest),
             holders=np.zeros(longest, np.int64),
@@ -110,7 +107,7 @@ class GreedySimilarity(PeakChoice, IndexedSimilarity):
         )
 
     def build_index(self, library: WeighedLibrary) -> PeakIndex:
-        cell_width = max(self.window.at(200) / 3, 1e-4)
+        cell_width = max(self.window.at(200) / 4, 1e-4)
         return PeakIndex.build(self._postable(library.spectra), cell_width, tiered=True)
 
     def probes(self, queries: Spectra, library: WeighedLibrary, index: PeakIndex) -> search.Probes:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spectile.arrays import Floats, Ints, Singles, read_only
+from spectile.arrays import Floats, Ints, Singles, offsets_of, read_only
 from spectile.kernels import postings, search
 from spectile.kernels.instructions import LANES
 from spectile.kernels.top_k import new_batch
@@ -52,21 +52,29 @@ class PeakIndex:
         axes, slots, size = len(peaks.keys), len(peaks.offsets) - 1, int(peaks.offsets[-1])
         # As many cells as span 1,000 Da, unless the table would dwarf the postings.
         bits = int(np.log2(np.clip(min(1000 / cell_width, 4 * size / len(caps)), 1024, 2**20)))
-        cells = np.empty((axes, size), np.uint32)
+        cells, weights = np.empty(axes * size, np.uint32), np.tile(peaks.single_weights(), axes)
         for axis, keys in enumerate(peaks.keys):
-            postings.find_cells(read_only(keys), cell_width, bits, axis << bits, cells[axis])
-        weights, tiers = peaks.single_weights(), np.zeros(size, np.uint8)
-        starts = np.zeros(((axes << bits) + 1, len(caps)), np.uint32)
+            postings.find_cells(
+                read_only(keys), cell_width, bits, axis << bits, cells[axis * size :]
+            )
+        offsets = offsets_of(np.tile(np.diff(peaks.offsets), axes))
+        if tiered:
+            postings.keep_heaviest(cells, weights[0], offsets)
+        count = offsets[-1]
+        tiers, starts = (
+            np.zeros(count, np.uint8),
+            np.zeros(((axes << bits) + 1, len(caps)), np.uint32),
+        )
         dense_from = max(slots // (4 if tiered else 10), 16)
-        postings.lay_out(cells, weights[0], caps, dense_from, tiers, starts)
+        postings.lay_out(cells, weights[0, :count], caps, dense_from, tiers, starts)
         index = postings.Postings(
             starts,
-            np.empty(axes * size, np.uint32),
-            np.empty((len(weights), axes * size), np.float32),
+            np.empty(count, np.uint32),
+            np.empty((len(weights), count), np.float32),
             np.zeros((len(weights), starts[-1, -1], slots), np.float32),
             caps,
         )
-        postings.post(cells, weights, tiers, read_only(peaks.offsets), index)
+        postings.post(cells, weights, tiers, offsets, index)
         return cls(index, cell_width, bits, slots)
 
     def probes(self, peaks: Postable, reach: Floats) -> search.Probes:
