@@ -44,6 +44,7 @@ class GreedySimilarity(PeakChoice, IndexedSimilarity):
 
     direct: ClassVar[bool] = True  # peaks match at the same m/z
     shifted: ClassVar[bool] = False  # peaks match at the same neutral loss
+    index_cost = 25  # the sieve makes most pairs cheap
 
     @property
     @abstractmethod

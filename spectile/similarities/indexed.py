@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from threading import Lock
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,10 +20,6 @@ TIER_CAPS = (2.0, 0.62, 0.36, 0.2, 0.1, 0.045, 0.015)
 # No product of two weights underflows in float32, so a sum of 0 means no shared peak.
 LIGHTEST_WEIGHT = 1e-15
 SLOTS_IN_A_GROUP = 32
-# Scoring a pool of this size pair by pair costs about as much as a look at the index.
-SMALL_POOL = 200
-# Building the index costs about as much as scoring each slot this many times.
-INDEX_COST = 6
 
 
 @dataclass(frozen=True)
@@ -48,6 +44,7 @@ class PeakIndex:
 
     @classmethod
     def build(cls, peaks: Postable, cell_width: float, tiered: bool) -> "PeakIndex":
+        """`tiered` needs spectra of norm 1, whose peaks pair one to one."""
         caps = np.array([*TIER_CAPS[: None if tiered else 1], 0], np.float32)
         axes, slots, size = len(peaks.keys), len(peaks.offsets) - 1, int(peaks.offsets[-1])
         # As many cells as span 1,000 Da, unless the table would dwarf the postings.
@@ -112,6 +109,11 @@ class IndexedLibrary:
 
 @dataclass(frozen=True, kw_only=True)
 class IndexedSimilarity(Similarity):
+    # Scoring a pool of this size pair by pair costs about as much as a look at the index.
+    small_pool: ClassVar[int] = 200
+    # Building the index costs about as much as scoring each slot this many times.
+    index_cost: ClassVar[int] = 6
+
     @abstractmethod
     def scorer(self, queries: Any, library: Any) -> Any:
         """The named tuple through which the kernels score prepared peaks. One thread owns it."""
@@ -126,8 +128,8 @@ class IndexedSimilarity(Similarity):
         self, queries: Any, library: IndexedLibrary, pool: search.Pool, best: Neighbours
     ) -> None:
         slots, sizes, k = len(pool.ranks), pool.stops - pool.starts, best.rows.shape[1]
-        large = sizes > SMALL_POOL
-        if library.index is None and sizes[large].sum() <= INDEX_COST * slots:
+        large = sizes > self.small_pool
+        if library.index is None and sizes[large].sum() <= self.index_cost * slots:
             large[:] = False
         scorer = self.scorer(queries, library.peaks)
         if len(small := np.flatnonzero(~large & (sizes > 0))):

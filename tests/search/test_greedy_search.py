@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from awkward_spectra import all_scores, assert_same, awkward, best_of
@@ -32,11 +34,12 @@ def test_pair_scores_equal_matchms(seed, name, tolerance, powers):
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-12)
 
 
-def test_spectra_too_long_for_the_counting_sort_equal_matchms():
+@pytest.mark.parametrize("size", [63, 64, 65, 1024, 2000])
+def test_long_spectra_equal_matchms(size):
+    """On both sides of the sieve's word and of the counting sort's limit, with near ties."""
     random = np.random.default_rng(0)
-    peaks = [
-        np.column_stack((random.uniform(50, 300, 2000), random.integers(1, 9, 2000))) for _ in "ab"
-    ]
+    heights = random.integers(1, 9, (2, size)) + 1e-9 * random.integers(0, 3, (2, size))
+    peaks = [np.column_stack((random.uniform(50, 50 + size / 8, size), own)) for own in heights]
     spectra = Spectra.from_peaks(peaks, [310, 324])
     similarity = similarity_named("modified_cosine", tolerance=0.1)
     ours = score_pairs(similarity, spectra, spectra, np.array([0]), np.array([1]))[0]
@@ -44,6 +47,21 @@ def test_spectra_too_long_for_the_counting_sort_equal_matchms():
         similarity.name, similarity.settings(), plain(spectra[1]), plain(spectra[0])
     )
     assert ours == pytest.approx(theirs, abs=1e-12)
+
+
+@pytest.mark.parametrize("far", [327.68, 1e6, 1e12, 1e15])
+def test_far_peaks_and_precursors_equal_matchms(far):
+    """The sieve's cells wrap around, and rounding there may exceed the tolerance."""
+    near = awkward(1, 60)
+    near = near.keep_peaks(near.intensity > 0)
+    moved = replace(near, mz=near.mz + far, precursor_mz=near.precursor_mz + far)
+    similarity, rows = similarity_named("modified_cosine", tolerance=0.01), np.arange(60)
+    for queries, library in ((near, moved), (moved, near), (moved, moved)):
+        theirs = matchms_scores(
+            similarity.name, similarity.settings(), plain(library), plain(queries)
+        )
+        ours = score_pairs(similarity, queries, library, rows, rows)[0]
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-12)
 
 
 @settings(max_examples=120)
@@ -57,7 +75,7 @@ def test_spectra_too_long_for_the_counting_sort_equal_matchms():
 )
 def test_search_equals_brute_force(seed, name, tolerance, powers, k, size):
     queries, library = (
-        awkward(seed, 25, ties=seed % 2),
+        awkward(seed, 45, ties=seed % 2),
         awkward(seed + seed % 3, size, ties=seed % 2),
     )
     scores, _ = all_scores(similarity_named(name, tolerance=tolerance, **powers), queries, library)
@@ -81,7 +99,7 @@ def test_search_of_real_spectra_equals_brute_force(massbank, name):
     st.integers(1, 3),
 )
 def test_blocks_and_workers_change_nothing(seed, name, size, workers):
-    queries, library = awkward(seed, 30), awkward(seed + 1, 500)
+    queries, library = awkward(seed, 70), awkward(seed + 1, 500)
     tiled = search(queries, library, name, 5, tolerance=0.1, block_size=size, workers=workers)
     assert_same(tiled, search(queries, library, name, 5, tolerance=0.1))
 
