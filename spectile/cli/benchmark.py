@@ -32,7 +32,7 @@ from spectile.parameters import PARAMETERS
     "--predictions",
     multiple=True,
     metavar="NAME=FILE",
-    help="Add your model's ids and probabilities (NPZ, Parquet or Zarr) to the tables. Repeat it "
+    help="Add your model's ids and probabilities (NPZ, Zarr or a table) to the tables. Repeat it "
     "for several. {split} in FILE stands for each split's name.",
 )
 @click.option(

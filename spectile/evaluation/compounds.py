@@ -16,10 +16,11 @@ from spectile.evaluation.hints import Hints
 from spectile.evaluation.profiles import Profiles, traits, usual_counts
 from spectile.kernels.subformula import formula_similarities
 from spectile.similarities.catalogue import similarity_named
+from spectile.similarities.peaks import keep_highest
 from spectile.similarities.subformula import TokenLibrary
 from spectile.similarities.tokens import Tokens, annotate, mass_tokens
 from spectile.spectra import Spectra
-from spectile.tiles import blocks
+from spectile.tiles import blocks, score_pairs
 
 SHORTLIST = 48
 BATCH = 256
@@ -27,8 +28,9 @@ HETEROATOM_WEIGHT = 8.0
 FLATTENING = 0.4  # the power of a token's weight wherever whole compounds are compared
 RIDGE = 0.3
 BAND = 5000  # compounds in one regression, whose time grows with the cube of this
+COMPARED_PEAKS = 100
 SIMILARITIES = [
-    similarity_named(name, tolerance=0.01, intensity_power=0.5, max_peaks=100)
+    similarity_named(name, tolerance=0.01, intensity_power=0.5, max_peaks=COMPARED_PEAKS)
     for name in ("cosine", "modified_cosine", "neutral_loss")
 ]
 
@@ -81,7 +83,6 @@ class Compounds:
         self.by_spectrum = TokenLibrary.build(tokens, pl.Series(self.compound_of))
         self.by_masses = TokenLibrary.build(_faint_masses(spectra), pl.Series(self.compound_of))
         self.by_compound = [TokenLibrary.build(half, singles) for half in merged]
-        self.prepared = [similarity.prepare_library(spectra) for similarity in SIMILARITIES]
         sizes = [np.bincount(self.compound_of), np.diff(merged[0].offsets)]
         self.sizes = np.log1p([*sizes, np.diff(self.bits.offsets)])
         self.hints = Hints(self.by_compound, self.profiles.counts, self.matrix, self.prior)
@@ -188,11 +189,11 @@ class Compounds:
 
     def _spectral(self, queries: Spectra, rows: Ints) -> Iterator[Floats]:
         owners = np.repeat(np.arange(len(rows)), rows.shape[1])
-        for similarity, library in zip(SIMILARITIES, self.prepared, strict=True):
-            prepared = similarity.prepare_queries(queries)
-            yield similarity.score_prepared(prepared, library, owners, rows.ravel())[0].reshape(
-                rows.shape
-            )
+        used, which = np.unique(rows, return_inverse=True)
+        shortlisted = keep_highest(self.spectra[used], COMPARED_PEAKS)  # once for all three
+        for similarity in SIMILARITIES:
+            scores, _ = score_pairs(similarity, queries, shortlisted, owners, which.ravel())
+            yield scores.reshape(rows.shape)
 
     def _agreement(self, predicted: Singles, picks: Ints) -> Floats:
         """The cosine of each query's prediction with the fingerprints of its shortlist."""

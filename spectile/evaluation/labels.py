@@ -11,6 +11,7 @@ import polars as pl
 from spectile.arrays import reduce_rows
 from spectile.chemistry.adducts import parse_adduct
 from spectile.chemistry.formulas import format_formula, monoisotopic_mass, parse_formula
+from spectile.chemistry.molecules import MAX_STRUCTURE_LENGTH
 from spectile.errors import InputError
 from spectile.evaluation.settings import Setting
 from spectile.similarities.tokens import MAX_ATOMS, MAX_HETEROATOM_CHOICES, too_large
@@ -61,6 +62,9 @@ def structure_faults(spectra: Spectra, structure_formulas: pl.Series) -> pl.Seri
     return _first_fault(
         {
             "it has no SMILES or InChI": structures_of(spectra).is_null(),
+            f"its structure has over {MAX_STRUCTURE_LENGTH:,} characters": (
+                structures_of(spectra).str.len_chars() > MAX_STRUCTURE_LENGTH
+            ).fill_null(False),
             "RDKit cannot read its structure": structure_formulas.is_null(),
         }
     )

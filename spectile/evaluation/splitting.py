@@ -37,6 +37,10 @@ class Split:
         )
         return cls(*(frame["row"].to_numpy().astype(np.int64) for frame in joined))
 
+    def listed(self, ids: pl.Series) -> dict[str, list[str]]:
+        """The inverse of `of_ids`."""
+        return {fold: ids[getattr(self, fold)].to_list() for fold in FOLDS}
+
     @classmethod
     def of_groups(
         cls, groups: Array, usable: Mask, seed: int, share: float = HELD_OUT_SHARE

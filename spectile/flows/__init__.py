@@ -13,3 +13,4 @@ os.environ.update(
 
 # Each is the flow of its name in the module of its name, and has a command of that name.
 FLOWS = ("benchmark", "search", "tune", "train", "embed", "uncertainty", "predict", "network")
+NEED_TORCH = ("train", "embed", "uncertainty")

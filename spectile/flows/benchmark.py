@@ -11,9 +11,10 @@ from spectile.flows.benchmark_split import SplitRun, dreams_similarity, paper_si
 from spectile.flows.jobs import Jobs
 from spectile.flows.labelling import label
 from spectile.flows.outcome import Outcome, default_store, write_run_record
-from spectile.formats.datasets import name_splits, read_dataset
+from spectile.formats.datasets import MADE_SPLITS, name_splits, read_dataset
 from spectile.formats.outputs import refuse_overwrite
 from spectile.formats.probabilities import read_probabilities
+from spectile.formats.splits import write_split
 from spectile.reports.benchmark import OUTPUTS, write_benchmark
 
 
@@ -61,8 +62,9 @@ def benchmark(
         for split in sources
     }
     model_files = [file for named in files.values() for file in named.values()]
+    made = {name: folder / f"{name}-ids.json" for name in sources if sources[name] in MADE_SPLITS}
     refuse_overwrite(
-        [folder / name for name in OUTPUTS],
+        [*(folder / name for name in OUTPUTS), *made.values()],
         [*data, *sources.values(), *model_files, *filter(None, [dreams_model, dreams_embeddings])],
     )
     read = {file: read_probabilities(file, MORGAN_BITS) for file in dict.fromkeys(model_files)}
@@ -70,6 +72,8 @@ def benchmark(
     folder.mkdir(parents=True, exist_ok=True)
     with Jobs.open(store or default_store(folder), workers, scheduler) as jobs:
         labelled = label(jobs, dataset, sources, chosen, seed)
+        for name, path in made.items():
+            write_split(path, labelled.splits[name].listed(labelled.labels.table["id"]))
         runs = []
         for split, named in files.items():
             own = {name: read[file] for name, file in named.items()}

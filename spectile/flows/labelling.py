@@ -11,6 +11,7 @@ import polars as pl
 
 from spectile.arrays import Array, Ints, Mask
 from spectile.errors import InputError
+from spectile.evaluation.accuracy import inchikey_blocks
 from spectile.evaluation.labels import complete_labels, structures_of
 from spectile.evaluation.predictions import Labels
 from spectile.evaluation.settings import Setting
@@ -58,7 +59,7 @@ def identify(jobs: Jobs, structures: pl.Series, identifier: str) -> pl.Series:
 
 def compounds_of(jobs: Jobs, spectra: Spectra, structures: pl.Series) -> pl.Series:
     """The first block of the InChIKey; for a structure that has none, the structure itself."""
-    keys = spectra.column("inchikey").str.to_uppercase().str.extract(r"\b([A-Z]{14})\b")
+    keys = inchikey_blocks(spectra)
     if len(missing := (keys.is_null() & structures.is_not_null()).arg_true()):
         keys.scatter(missing, identify(jobs, structures[missing], "inchikey").str.head(14))
     return keys.fill_null(structures).alias("compound")

@@ -7,13 +7,15 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
+from importlib.util import find_spec
 from threading import Thread
 from typing import Any
 
 import httpx
 
-from spectile.flows import FLOWS
+from spectile.flows import FLOWS, NEED_TORCH
 from spectile.flows.liveness import close_dead_runs
+from spectile.flows.progress import console
 from spectile.flows.session import ServerError, Session
 
 TEND_SECONDS = 10
@@ -34,7 +36,7 @@ def tend(session: Session) -> None:
 
 
 def serve(
-    session: Session, limit: int, defaults: dict[str, object], announce: Callable[[], None]
+    session: Session, limit: int, defaults: dict[str, object], announce: Callable[[list[str]], None]
 ) -> None:
     """Register every flow, and run each launch in a process of its own, `limit` at a time."""
     from prefect.runner import Runner
@@ -45,14 +47,15 @@ def serve(
 
     check_parameters(defaults)
     runner = Runner(name=DEPLOYMENT, limit=limit, query_seconds=POLL_SECONDS, webserver=False)
-    for name in FLOWS:
+    served = [name for name in FLOWS if name not in NEED_TORCH or find_spec("torch")]
+    for name in served:
         flow = deployed(name)
         taken = {key: value for key, value in defaults.items() if key in flow.parameters.properties}
         deployment: Any = flow.to_deployment(
             DEPLOYMENT, parameters=taken, entrypoint_type=EntrypointType.MODULE_PATH
         )
         runner.add_deployment(deployment)
-    announce()
+    announce(served)
 
     def tend_or_stop() -> None:
         with suppress(ServerError):

@@ -25,13 +25,16 @@ def hits_table(
     method: Method,
     neighbours: Neighbours,
     skipped: pl.DataFrame | None = None,
+    part: slice | None = None,
 ) -> pl.DataFrame:
     """A row for each hit, and one with a `reason` for each query without; in the queries' order.
 
     `query_row` and `library_row` count from 0, and tell repeated ids apart. `skipped` lists the
-    records of the query files that could not be read; they come last.
+    records of the query files that could not be read; they come last. `part` picks some queries.
     """
-    query_rows, places, library_rows = found_hits(neighbours)
+    part = part or slice(0, len(queries))
+    query_rows, places, library_rows = found_hits(neighbours[part])
+    query_rows = query_rows + part.start
     similarity = method.similarity
     matched = pl.repeat(None, len(query_rows), dtype=pl.Int64, eager=True)
     if isinstance(similarity, IndexedSimilarity):
@@ -56,7 +59,7 @@ def hits_table(
             "library_row": library_rows,
         }
     ).with_columns(pl.col(pl.Float64, pl.Float32).fill_nan(None))
-    without = np.setdiff1d(np.arange(len(queries)), query_rows)
+    without = np.setdiff1d(np.arange(part.start, part.stop), query_rows)
     misses = pl.DataFrame(
         {"query_row": without, "reason": _reasons(queries[without], library, method)}
     )

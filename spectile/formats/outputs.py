@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from io import BytesIO
 from pathlib import Path
 
 import polars as pl
@@ -17,6 +18,7 @@ __all__ = [
     "refuse_overwrite",
     "replacing",
     "restore_text",
+    "write_in_parts",
     "write_table",
 ]
 
@@ -54,14 +56,24 @@ def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
 
 def write_table(frame: pl.DataFrame, path: AnyPath) -> None:
     """Write CSV, TSV or Parquet, by the suffix. No text can become a spreadsheet formula."""
+    write_in_parts([frame], path)
+
+
+def write_in_parts(parts: Iterable[pl.DataFrame], path: AnyPath) -> None:
+    """As `write_table`, for a table that is never held whole."""
     suffix = Path(path).suffix.lower()
     if suffix not in (*SEPARATORS, ".parquet"):
         raise InputError(f"{path}: a table's name must end in .csv, .tsv or .parquet.")
-    with replacing(path) as draft:
-        if suffix == ".parquet":
-            frame.write_parquet(draft)
-        else:
-            defuse(frame).write_csv(draft, separator=SEPARATORS[suffix])
+    with replacing(path) as draft, draft.open("wb") as file:
+        if suffix in SEPARATORS:
+            for place, part in enumerate(parts):
+                defuse(part).write_csv(file, separator=SEPARATORS[suffix], include_header=not place)
+            return
+        packed = []  # compressed, they take about what the file will
+        for part in parts:
+            part.write_parquet(buffer := BytesIO())
+            packed.append(buffer.getvalue())
+        pl.scan_parquet(packed).sink_parquet(file)
 
 
 def defuse(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Which spectra train, validate and test."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import orjson
@@ -7,7 +8,7 @@ import orjson
 from spectile.errors import InputError
 from spectile.formats.delimited import LINE, read_delimited
 from spectile.formats.files import read_text
-from spectile.formats.outputs import AnyPath
+from spectile.formats.outputs import AnyPath, replacing
 from spectile.metadata import is_alias
 
 _FOLDS = {
@@ -40,6 +41,11 @@ def read_split(path: AnyPath) -> dict[str, list[str]]:
     if not folds:
         raise InputError(f"{path} puts no spectrum in train, val or test.")
     return split
+
+
+def write_split(path: Path, ids: Mapping[str, Sequence[str]]) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(orjson.dumps(ids))
 
 
 def _json_pairs(path: Path, text: str) -> list[tuple[str, str]]:

@@ -129,7 +129,7 @@ def _sift(sieve: Sieve, start: int, stop: int, shifts: tuple[int, int]) -> float
             word |= passed << (peak - first)
             total += most
         sieve.passed[np.uint64((first - start) // WORD)] = word
-    return total * PRODUCT_UNIT
+    return float(total * PRODUCT_UNIT)
 
 
 @inlined

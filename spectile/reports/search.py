@@ -9,7 +9,7 @@ import polars as pl
 from spectile.arrays import Floats
 from spectile.errors import InputError
 from spectile.formats.hits import hits_table
-from spectile.formats.outputs import SEPARATORS, defuse, write_table
+from spectile.formats.outputs import SEPARATORS, defuse, write_in_parts
 from spectile.formats.search_inputs import SearchInputs
 from spectile.methods import Method
 from spectile.neighbours import Neighbours
@@ -20,6 +20,7 @@ from spectile.spectra import Spectra
 from spectile.tiles import blocks
 
 PAIRS_A_BLOCK = 2**21
+HITS_A_BLOCK = 2**20
 
 
 def output_paths(out: str, all_scores: str | None, report: bool) -> list[Path]:
@@ -51,8 +52,17 @@ def write_search(
 ) -> str:
     """Write the hits, and what else is asked for. Gives a sentence on what was found."""
     queries, library = inputs.queries.spectra, inputs.library.spectra
-    hits = hits_table(queries, library, method, neighbours, inputs.queries.skipped)
-    write_table(hits, out)
+    leading = []  # each query's first row
+
+    def parts() -> Iterator[pl.DataFrame]:
+        for part in blocks(len(queries), max(HITS_A_BLOCK // neighbours.rows.shape[1], 1)):
+            skipped = inputs.queries.skipped if part.stop == len(queries) else None
+            table = hits_table(queries, library, method, neighbours, skipped, part)
+            leading.append(table.filter(pl.col("rank").fill_null(1) == 1))
+            yield table
+
+    write_in_parts(parts(), out)
+    hits = pl.concat(leading)
     if all_scores:
         _write_all_scores(Path(all_scores), queries, library, method.similarity)
     found, missed = (hits["rank"] == 1).sum(), hits["reason"].count()

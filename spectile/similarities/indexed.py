@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from spectile.arrays import Floats, Ints, Singles, offsets_of, read_only
+from spectile.arrays import Array, Floats, Ints, Singles, offsets_of, read_only
 from spectile.kernels import postings, search
 from spectile.kernels.instructions import LANES
 from spectile.kernels.top_k import new_batch
@@ -33,6 +33,13 @@ class Postable:
     def single_weights(self) -> Singles:
         weights = np.array(self.weights, np.float32)
         return np.maximum(weights, LIGHTEST_WEIGHT, out=weights)
+
+
+def _aligned(shape: tuple[int, ...], dtype: type) -> Array:
+    """Room for 32-bit values, in which no vector straddles two cache lines."""
+    size = int(np.prod(shape))
+    room: Array = np.empty(size + LANES, dtype)
+    return room[-room.ctypes.data // 4 % LANES :][:size].reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -87,8 +94,8 @@ class PeakIndex:
         groups = -(-groups // LANES) * LANES
         longest = np.diff(probes.offsets).max()
         return search.Workspace(
-            sums=np.empty((len(probes.factors), -(-self.slots // groups) * groups), np.float32),
-            maxima=np.empty(groups, np.int32),
+            sums=_aligned((len(probes.factors), -(-self.slots // groups) * groups), np.float32),
+            maxima=_aligned((groups,), np.int32),
             verified_for=np.full(self.slots, -1, np.int32),
             candidates=np.empty(self.slots, np.int64),
             bounds=np.empty(self.slots),

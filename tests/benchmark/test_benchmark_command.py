@@ -11,6 +11,7 @@ import xarray
 
 import spectile
 from spectile.evaluation.splitting import Split
+from spectile.formats.splits import read_split
 
 FEW = ["--setting", "modified_cosine_subformula_match", "--setting", "subformula_only"]
 
@@ -165,6 +166,8 @@ def test_the_demo_says_that_it_is_simulated(cli, tmp_path):
     leakage = dict(pl.read_csv(tmp_path / "audit.csv").select("split", "leakage").iter_rows())
     assert leakage["scaffold"] == 0
     assert leakage["random"] > 0.8
+    tested = pl.read_csv(tmp_path / "predictions.csv").filter(split="scaffold")["id"]
+    assert set(read_split(tmp_path / "scaffold-ids.json")["test"]) == set(tested)
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,19 @@ def test_hits_are_the_apis(files, tmp_path):
     )
 
 
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_hits_written_in_parts_are_the_same(files, tmp_path, monkeypatch, suffix):
+    queries = tmp_path / "queries.mgf"
+    unmatched = "BEGIN IONS\nTITLE=far\nPEPMASS=5000\n60 1\nEND IONS\n"
+    queries.write_text(unmatched * 3 + files[0].read_text() + "BEGIN IONS\nTITLE=no\nEND IONS\n")
+    whole, parts = tmp_path / f"whole.{suffix}", tmp_path / f"parts.{suffix}"
+    here("search", queries, files[1], "--out", whole)
+    monkeypatch.setattr("spectile.reports.search.HITS_A_BLOCK", 30)
+    assert "of 154 queries" in here("search", queries, files[1], "--out", parts).output
+    read = getattr(pl, f"read_{suffix}")
+    assert read(parts).equals(read(whole))
+
+
 def test_the_flow_writes_the_same_hits(cli, files, tmp_path):
     here("search", *files, "--open", "--out", tmp_path / "here.csv")
     done = cli(
