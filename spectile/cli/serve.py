@@ -9,6 +9,11 @@ from spectile.cli.ui import port_option, print_address
 from spectile.flows import FLOWS
 
 
+def _announce(served: list[str]) -> None:
+    others = ", ".join(name for name in FLOWS if name not in served)
+    click.echo(f"Serving {', '.join(served)}." + f" {others} need the `deep` extra." * bool(others))
+
+
 @click.command("serve")
 @click.option(
     "--limit",
@@ -32,4 +37,4 @@ def command(limit: int, port: int, **places: object) -> None:
 
         print_address(opened, port)
         defaults = places_given(places)
-        serve(opened, limit, defaults, lambda: click.echo(f"Serving {', '.join(FLOWS)}."))
+        serve(opened, limit, defaults, _announce)

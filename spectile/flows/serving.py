@@ -15,7 +15,6 @@ import httpx
 
 from spectile.flows import FLOWS, NEED_TORCH
 from spectile.flows.liveness import close_dead_runs
-from spectile.flows.progress import console
 from spectile.flows.session import ServerError, Session
 
 TEND_SECONDS = 10
