@@ -13,7 +13,7 @@ from spectile.similarities.tokens import Tokens
 
 WS = (1.0, 2.0, 4.0, 8.0, 16.0)
 ALPHAS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
-TEMPERATURES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+TEMPERATURES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)  # the kernel takes exactly six
 KS = (1, 3, 5, 10, 20, 50)
 # With alpha = 0, w has no effect; T and k only reweight a ranking.
 RULES = [Rule(w, alpha) for alpha in ALPHAS for w in (WS if alpha else WS[:1])]
@@ -39,7 +39,7 @@ def jaccard_sums(
     sums = np.zeros((2, len(RULES), len(TEMPERATURES), len(KS)), np.int64)
     for batch, rows, scores in library.rank(queries, formulas, RULES, max(KS)):
         # NumPy's exponential is vectorised, and numba's is not.
-        weights = np.multiply.outer(1 / np.array(TEMPERATURES), scores - scores[:, :, :1])
+        weights = (scores - scores[:, :, :1])[..., None] * (1 / np.array(TEMPERATURES))
         jaccards = grid_jaccards(
             library_structures[rows],
             np.exp(weights, out=weights),

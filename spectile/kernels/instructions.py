@@ -11,6 +11,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 LANES = 16
+ROW = 6
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -44,7 +45,9 @@ def spread(builder: Any, value: Any) -> Any:
 
 
 def lane_bits(builder: Any, conditions: Any) -> Any:
-    return builder.zext(builder.bitcast(conditions, ir.IntType(LANES)), ir.IntType(64))
+    return builder.zext(
+        builder.bitcast(conditions, ir.IntType(conditions.type.count)), ir.IntType(64)
+    )
 
 
 def _lanes_from(_: Any, array: Any, start: Any, level: Any) -> Any:
@@ -63,6 +66,30 @@ def _choose(_: Any, condition: Any, first: Any, second: Any) -> Any:
         return chosen
 
     return first(condition, first, first), generate
+
+
+def _row(context: Any, builder: Any, table: Any, array: Any, row: Any) -> Any:
+    address = _address(context, builder, table, array, builder.mul(row, row.type(ROW)))
+    return builder.bitcast(address, ir.VectorType(ir.DoubleType(), ROW).as_pointer())
+
+
+def _add_row(_: Any, target: Any, row: Any, source: Any, source_row: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        ours = _row(context, builder, target, *arguments[:2])
+        theirs = builder.load(_row(context, builder, source, *arguments[2:]), align=8)
+        builder.store(builder.fadd(builder.load(ours, align=8), theirs), ours, align=8)
+
+    return numba.void(target, numba.int64, source, numba.int64), generate
+
+
+def _row_reaches(_: Any, table: Any, row: Any, levels: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        ours = _row(context, builder, table, *arguments[:2])
+        theirs = _row(context, builder, levels, arguments[2], arguments[1].type(0))
+        values = (builder.load(side, align=8) for side in (ours, theirs))
+        return lane_bits(builder, builder.fcmp_ordered(">=", *values))
+
+    return numba.int64(table, numba.int64, levels), generate
 
 
 def _popcount(_: Any, word: Any) -> Any:
@@ -84,3 +111,7 @@ popcount: Callable[[int], int] = intrinsic(_popcount)
 lowest_bit: Callable[[int], int] = intrinsic(_lowest_bit)
 # `first if condition else second` for a condition of 0 or 1, and never as a branch.
 choose: Callable[[Any, Any, Any], Any] = intrinsic(_choose)
+# For contiguous tables of ROW float64 columns: `target[row] += source[source_row]`, and a bit for
+# each column in which `table[row] >= levels`.
+add_row: Callable[[Any, int, Any, int], None] = intrinsic(_add_row)
+row_reaches: Callable[[Any, int, Any], int] = intrinsic(_row_reaches)

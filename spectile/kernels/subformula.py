@@ -10,6 +10,7 @@ import numpy as np
 
 from spectile.arrays import Array, Floats, Ints
 from spectile.kernels.compiler import kernel, subroutine
+from spectile.kernels.instructions import LANES, lanes_from, lowest_bit
 from spectile.kernels.top_k import clear, insert, outranks
 
 
@@ -73,6 +74,7 @@ def _rank(
     similarity: Floats,
     seeds: Ints,
     seeded: Array,
+    promising: Array,
     rows: Ints,
     scores: Floats,
 ) -> None:
@@ -86,8 +88,14 @@ def _rank(
     last = len(rows) - 1
     to_beat = scores[last]
     for group in range(len(maxima)):
-        bonus = alpha * similarity[group]
-        if maxima[group] + bonus >= to_beat:
+        promising[group] = maxima[group] + alpha * similarity[group] >= to_beat
+    for first in range(0, len(maxima), LANES):
+        lanes = lanes_from(promising, first, 1)
+        while lanes:
+            group, lanes = first + lowest_bit(lanes), lanes & (lanes - 1)
+            bonus = alpha * similarity[group]
+            if maxima[group] + bonus < to_beat:
+                continue
             for slot in range(np.uint64(index.groups[group]), np.uint64(index.groups[group + 1])):
                 score = cosines[slot] + bonus
                 if score >= to_beat and not seeded[slot]:
@@ -124,7 +132,7 @@ def rank(
     cosines, seeded = np.empty(len(index.row_of)), np.zeros(len(index.row_of), np.bool_)
     maxima, sums = np.empty(groups), np.empty((4, groups))
     similarities = np.empty((len(heteroatom_weights), groups))
-    seeds = rows[0, 0, :0]
+    seeds, promising = rows[0, 0, :0], np.zeros(groups + LANES, np.int32)
     for query in range(len(counts)):
         changed = query == 0
         for element in range(counts.shape[1]):
@@ -137,7 +145,7 @@ def rank(
         for rule in range(len(alphas)):
             found, similarity = rows[query, rule], similarities[weight_of[rule]]
             _rank(
-                index, cosines, maxima, alphas[rule], similarity, seeds, seeded, found,
+                index, cosines, maxima, alphas[rule], similarity, seeds, seeded, promising, found,
                 scores[query, rule],
             )  # fmt: skip
             seeds = found

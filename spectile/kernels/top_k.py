@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectile.arrays import Floats, Ints
-from spectile.kernels.compiler import inlined, subroutine
+from spectile.arrays import Floats, Ints, Mask
+from spectile.kernels.compiler import inlined, lean_kernel, subroutine
 from spectile.kernels.instructions import choose
 
 # A longer ranking takes its entries in sorted batches, not one by one.
@@ -117,3 +117,16 @@ def offer(rows: Ints, scores: Floats, batch: Batch, waiting: int, row: int, scor
         return waiting + 1
     settle(rows, scores, batch, len(rows))
     return 0
+
+
+@lean_kernel
+def mark_highest(values: Floats, offsets: Ints, limit: int, batch: Batch, keep: Mask) -> None:
+    """Clear `keep` for all but the `limit` highest of each row. `batch` has room for any row."""
+    for row in range(len(offsets) - 1):
+        start, size = offsets[row], offsets[row + 1] - offsets[row]
+        if size > limit:
+            for place in range(size):
+                batch.rows[place], batch.scores[place] = start + place, values[start + place]
+            sort_batch(batch, size)
+            for place in batch.rows[limit:size]:
+                keep[place] = False

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from spectile.arrays import Floats, Ints, gather, read_only, reduce_rows, row_of_each
+from spectile.arrays import Floats, Ints, read_only, reduce_rows, row_of_each
 from spectile.errors import InputError
 from spectile.kernels.greedy import scale_to_unit
+from spectile.kernels.top_k import mark_highest, new_batch
 from spectile.spectra import Spectra
 
 
@@ -17,13 +18,10 @@ def each_peak(values: Floats, spectra: Spectra) -> Floats:
 
 def keep_highest(spectra: Spectra, limit: int | None) -> Spectra:
     """At most `limit` peaks of each spectrum. Equal intensities keep the lower m/z."""
-    if limit is None or not len(long := np.flatnonzero(spectra.sizes > limit)):
+    if limit is None or spectra.sizes.max(initial=0) <= limit:
         return spectra
-    peaks, offsets = gather(spectra.offsets, long)
-    rows = row_of_each(offsets)
-    ranked = peaks[np.lexsort((-spectra.intensity[peaks], rows))]
     keep = np.ones(len(spectra.mz), bool)
-    keep[ranked] = np.arange(len(ranked)) - offsets[rows] < limit
+    mark_highest(spectra.intensity, spectra.offsets, limit, new_batch(spectra.sizes.max()), keep)
     return spectra.keep_peaks(keep)
 
 

@@ -6,6 +6,7 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -84,9 +85,13 @@ def too_large(ion: Mapping[str, int]) -> bool:
     return choices > MAX_HETEROATOM_CHOICES or sum(ion.values()) > MAX_ATOMS
 
 
+# Every block of queries asks for the library's formulas again.
+_parsed = lru_cache(2**16)(parse_formula)
+
+
 def element_counts(formulas: Sequence[str]) -> tuple[list[str], Ints]:
     """The elements, carbon and hydrogen first, and a (formulas, elements) table of counts."""
-    parsed = [parse_formula(formula) for formula in formulas]
+    parsed = list(map(_parsed, formulas))
     elements = ["C", "H", *sorted({element for atoms in parsed for element in atoms} - {"C", "H"})]
     counts = [[atoms.get(element, 0) for element in elements] for atoms in parsed]
     return elements, np.array(counts, np.int64).reshape(-1, len(elements))
