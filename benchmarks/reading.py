@@ -65,7 +65,7 @@ def main():
             write_spectra(spectra, whole)
             write_spectra(spectra[:MATCHMS_SPECTRA], tenth)
             ours = fastest("spectile", whole)
-            theirs = fastest("matchms", tenth, repeats=1)["cpu"] * SPECTRA / MATCHMS_SPECTRA
+            theirs = fastest("matchms", tenth, repeats=2)["cpu"] * SPECTRA / MATCHMS_SPECTRA
             report(
                 f"read {SPECTRA:,} spectra of {suffix.upper()}", ours["cpu"], theirs, "matchms", 8
             )
