@@ -16,7 +16,7 @@ from spectile.errors import InputError
 MAX_RATIO = 100
 ALWAYS_ALLOWED_BYTES = 256 << 20
 MAX_UNPACKED_BYTES = 32 << 30
-PIECE_BYTES = 2_100_000
+PIECE_BYTES = 2_000_000
 
 _ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from spectile.arrays import Floats, Ints, Singles
-from spectile.kernels import search
+from spectile.kernels import search, sieve
 from spectile.kernels.compiler import implements, inlined, subroutine
-from spectile.kernels.instructions import prefetch
+from spectile.kernels.instructions import lowest_bit, prefetch
 from spectile.kernels.lookup import Lookup, fill, nearby
 from spectile.kernels.measures import (
     POWERS,
@@ -18,6 +18,7 @@ from spectile.kernels.measures import (
     measure,
     renyi_scale,
 )
+from spectile.kernels.sieve import Sieve
 from spectile.kernels.steps import Steps, apply_steps
 
 # The rows of `limits`: the least and the most that a slot's totals can be, beside any query.
@@ -46,7 +47,9 @@ class AlignedScorer(NamedTuple):
     absolute: float
     relative: float
     lookup: Lookup
-    partners: Ints  # (peaks,) for each row of the library's column, the query's peak or -1
+    sieve: Sieve
+    ones: Floats  # a weight for each query peak, since the sieve bounds no score here
+    pairs: Ints  # (peaks + 1, 2): a row of the library's column and its query peak; then -1
     column: Side  # room for that column
 
 
@@ -55,11 +58,14 @@ def _load_query(scorer: AlignedScorer, query: int) -> None:
     offsets = scorer.queries.offsets
     mz = scorer.queries.mz[offsets[query] : offsets[query + 1]]
     fill(scorer.lookup, mz, scorer.absolute, scorer.relative)
+    sieve.load(scorer.sieve, mz, scorer.ones, scorer.lookup.tolerances, 0.0)
 
 
 @implements(search.fetch_slot, AlignedScorer)
 def _fetch_slot(scorer: AlignedScorer, slot: int) -> None:
     start = scorer.library.offsets[slot]
+    prefetch(scorer.sieve.tags, start)
+    prefetch(scorer.sieve.tags, start + 16)
     prefetch(scorer.library.mz, start)
     prefetch(scorer.library.mz, start + 8)
     prefetch(scorer.library.terms, 3 * start)
@@ -67,50 +73,63 @@ def _fetch_slot(scorer: AlignedScorer, slot: int) -> None:
 
 
 @inlined
-def _match(lookup: Lookup, mz: Floats, one_to_one: bool, partners: Ints) -> tuple[bool, bool]:
-    """Give each peak to the lowest query peak in reach. Whether any was, and any two to one."""
-    last, merged = -1, False
-    for peak in range(len(mz)):
-        first, limit = nearby(lookup, mz[peak], 0.0)
-        other = max(int(first), last + one_to_one)
-        partners[peak] = -1
-        while lookup.mz[other] <= limit:
-            if abs(lookup.mz[other] - mz[peak]) <= lookup.tolerances[other]:
-                merged |= other == last
-                partners[peak] = last = other
-                break
-            other += 1
-    return last >= 0, merged
+def _match(scorer: AlignedScorer, start: int, stop: int) -> tuple[int, bool]:
+    """Give each peak to the lowest query peak in reach. How many were, and whether two to one."""
+    lookup, count, last, merged = scorer.lookup, 0, -1, False
+    sieve.sift(scorer.sieve, start, stop, (0, 0))
+    for word, first in enumerate(range(start, stop, sieve.WORD)):
+        passed = scorer.sieve.passed[word]
+        while passed:
+            peak, passed = first + lowest_bit(passed), passed & (passed - 1)
+            prefetch(scorer.library.terms, 3 * peak)
+            mz = scorer.library.mz[np.uint64(peak)]
+            lowest, limit = nearby(lookup, mz, 0.0)
+            other = np.uint64(max(int(lowest), last + scorer.one_to_one))
+            while lookup.mz[other] <= limit:
+                if abs(lookup.mz[other] - mz) <= lookup.tolerances[other]:
+                    merged |= np.int64(other) == last
+                    last = int(np.int64(other))
+                    scorer.pairs[count, 0], scorer.pairs[count, 1] = peak - start, last
+                    count += 1
+                    break
+                other += np.uint64(1)
+    scorer.pairs[count, 0] = -1
+    return count, merged
 
 
 @subroutine
 def _build_column(scorer: AlignedScorer, mz: Floats, values: Floats) -> int:
-    """The library's column of the aligned table, through the later steps. Gives its length."""
-    column, partners, rows = scorer.column, scorer.partners, 0
+    """The library's column of the aligned table, through the later steps. Gives its pairs."""
+    column, pairs = scorer.column, scorer.pairs
+    rows, read, written = 0, 0, 0
     for peak in range(len(mz)):
-        partner = partners[peak]
-        if rows and partner >= 0 and partner == partners[rows - 1]:
-            column.values[rows - 1] += values[peak]
-        else:
-            column.mz[rows] = scorer.lookup.mz[partner] if partner >= 0 else mz[peak]
-            column.values[rows], partners[rows] = values[peak], partner
-            rows += 1
+        moved = mz[peak]
+        if pairs[read, 0] == peak:
+            partner, read = pairs[read, 1], read + 1
+            if written and partner == pairs[written - 1, 1]:
+                column.values[rows - 1] += values[peak]
+                continue
+            pairs[written, 0], pairs[written, 1] = rows, partner
+            moved, written = scorer.lookup.mz[partner], written + 1
+        column.mz[rows], column.values[rows] = moved, values[peak]
+        rows += 1
+    pairs[written, 0] = -1
     apply_steps(scorer.later_steps, column.mz[:rows], column.values[:rows])
     describe(scorer.mix, column.values[:rows], column.terms, column.totals[0])
-    return rows
+    return written
 
 
 @implements(search.score_pair, AlignedScorer)
 def _score_pair(scorer: AlignedScorer, query: int, slot: int, floor: float) -> tuple[float, int]:
     queries, library = scorer.queries, scorer.library
     span = slice(library.offsets[slot], library.offsets[slot + 1])
-    matched, merged = _match(scorer.lookup, library.mz[span], scorer.one_to_one, scorer.partners)
-    terms, totals, rows = library.terms[span], library.totals[slot], span.stop - span.start
-    if merged or (matched and scorer.reads_mz):
-        rows = _build_column(scorer, library.mz[span], library.values[span])
+    count, merged = _match(scorer, span.start, span.stop)
+    terms, totals = library.terms[span], library.totals[slot]
+    if merged or (count and scorer.reads_mz):
+        count = _build_column(scorer, library.mz[span], library.values[span])
         terms, totals = scorer.column.terms, scorer.column.totals[0]
     ours = queries.terms[queries.offsets[query] :]
-    return measure(scorer.mix, ours, queries.totals[query], terms, totals, scorer.partners[:rows])
+    return measure(scorer.mix, ours, queries.totals[query], terms, totals, scorer.pairs[:count])
 
 
 @subroutine

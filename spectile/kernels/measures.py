@@ -106,15 +106,15 @@ def renyi_scale(order: float, ours: float, theirs: float) -> float:
 
 @subroutine
 def measure(
-    mix: Mix, ours: Floats, our_totals: Floats, theirs: Floats, totals: Floats, partners: Ints
+    mix: Mix, ours: Floats, our_totals: Floats, theirs: Floats, totals: Floats, pairs: Ints
 ) -> tuple[float, int]:
-    """The score and the shared peaks. Their row i lies beside our row `partners[i]`, or -1."""
+    """The score and the shared peaks. Each of `pairs` is a row of theirs and one of ours."""
     if our_totals[PRESENT] == 0 or totals[PRESENT] == 0:
         return 0.0, 0
     shared, dot, entropy, power = 0, 0.0, 0.0, 0.0
-    for row in range(len(partners)):
-        partner = partners[row]
-        if partner < 0 or ours[partner, VALUE] < 0 or theirs[row, VALUE] < 0:
+    for pair in range(len(pairs)):
+        row, partner = np.uint64(pairs[pair, 0]), np.uint64(pairs[pair, 1])
+        if ours[partner, VALUE] < 0 or theirs[row, VALUE] < 0:
             continue
         shared += 1
         u, v = ours[partner, VALUE], theirs[row, VALUE]

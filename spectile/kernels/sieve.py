@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from spectile.arrays import Array, Floats, Ints
-from spectile.kernels.compiler import inlined, subroutine
+from spectile.kernels.compiler import inlined, lean_kernel, subroutine
 from spectile.kernels.instructions import LANES, lane_bits, load_lanes, spread
 
 CELLS = 2**15
@@ -29,6 +29,11 @@ class Sieve(NamedTuple):
     magnitude: float  # the library's largest m/z or precursor
     table: Array  # (CELLS + 1,) uint16
     passed: Ints  # a bit for each peak that was last sifted
+
+
+def density_for(tolerance: float) -> float:
+    """A few cells to a window, but not so many that the table wraps within 300 Da."""
+    return min(3 / max(tolerance, 1e-9), 100.0)
 
 
 def new_sieve(tags: Array, density: float, magnitude: float, longest: int) -> Sieve:
@@ -51,6 +56,13 @@ def position(mz: float, density: float) -> int:
 @inlined
 def tag_of(mz: float, weight: float, density: float) -> int:
     return (position(mz, density) % CELLS) << WEIGHT_BITS | _rounded_up(weight)
+
+
+@lean_kernel
+def tag_cells(mz: Floats, density: float, tags: Array) -> None:
+    """Tags for peaks whose weights do not matter."""
+    for peak in range(len(mz)):
+        tags[peak] = tag_of(mz[peak], 0.0, density)
 
 
 @subroutine

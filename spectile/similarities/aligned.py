@@ -5,11 +5,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from spectile.arrays import Floats, read_only
+from spectile.arrays import Array, Floats, read_only
 from spectile.errors import InputError, unknown_name
 from spectile.kernels import aligned, measures, search
+from spectile.kernels.instructions import LANES
 from spectile.kernels.lookup import new_lookup
 from spectile.kernels.measures import BINARY, CONTINUOUS, VALUE, Mix
+from spectile.kernels.sieve import density_for, new_sieve, tag_cells
 from spectile.kernels.steps import FILTER, WEIGHT, Steps
 from spectile.parameters import Tolerance
 from spectile.similarities import aligned_bounds as bounds
@@ -28,6 +30,8 @@ class Described:
     spectra: Spectra  # as they enter step M
     side: aligned.Side
     limits: Floats  # filled when the index is built
+    tags: Array  # for the sieve, in a library
+    magnitude: float  # the largest m/z
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +97,15 @@ class Aligned(Preprocessing, IndexedSimilarity):
         values = run_steps(spectra, after).intensity.copy()
         measures.describe_block(self.mix, values, spectra.offsets, terms, totals)
         side = aligned.Side(spectra.mz, spectra.intensity, spectra.offsets, terms, totals)
-        return Described(spectra, side, np.empty((4, len(spectra))))
+        tags = np.empty(len(spectra.mz) + LANES, np.uint32)
+        if library:
+            tag_cells(spectra.mz, self._density, tags)
+        magnitude = float(spectra.mz.max(initial=0))
+        return Described(spectra, side, np.empty((4, len(spectra))), tags, magnitude)
+
+    @property
+    def _density(self) -> float:
+        return density_for(self.window.at(200))
 
     def prepare_queries(self, spectra: Spectra) -> Described:
         return self._describe(spectra, library=False)
@@ -104,7 +116,7 @@ class Aligned(Preprocessing, IndexedSimilarity):
     def scorer(self, queries: Described, library: Described) -> aligned.AlignedScorer:
         later = self._steps(library=True)[1]
         limits_mz = FILTER in later.letters and (later.mz_min, later.mz_max) != (0, np.inf)
-        room = library.spectra.sizes.max(initial=0)
+        room, longest = (side.spectra.sizes.max(initial=0) for side in (library, queries))
         return aligned.AlignedScorer(
             queries=queries.side,
             library=library.side,
@@ -115,8 +127,10 @@ class Aligned(Preprocessing, IndexedSimilarity):
             one_to_one=self.one_to_one,
             absolute=self.window.absolute,
             relative=self.window.relative,
-            lookup=new_lookup(queries.spectra.sizes.max(initial=0)),
-            partners=np.empty(room, np.int64),
+            lookup=new_lookup(longest),
+            sieve=new_sieve(library.tags, self._density, library.magnitude, room),
+            ones=np.ones(longest),
+            pairs=np.empty((room + 1, 2), np.int64),
             column=aligned.Side(
                 np.empty(room),
                 np.empty(room),
@@ -146,7 +160,7 @@ class Aligned(Preprocessing, IndexedSimilarity):
             library.limits[[aligned.FEWEST, aligned.MOST]] = envelope.total(0)
         spectra = library.spectra
         peaks = Postable(spectra.offsets, [spectra.mz], bounds.channels(mix, envelope, True))
-        cell_width = 0.5 if self.mode == "nrms" else max(self.window.at(200) / 3, 1e-4)
+        cell_width = 0.5 if self.mode == "nrms" else max(self.window.at(200) / 6, 1e-4)
         return PeakIndex.build(peaks, cell_width, tiered=False)
 
     def probes(self, queries: Described, library: Described, index: PeakIndex) -> search.Probes:
@@ -164,10 +178,8 @@ class Aligned(Preprocessing, IndexedSimilarity):
         mz, values = theirs.spectra.mz, theirs.side.terms[:, VALUE]
         if built := int(np.isfinite(scorer.column.mz).sum()):
             mz, values = scorer.column.mz[:built], scorer.column.terms[:built, VALUE]
-        partners, own = scorer.partners[: len(mz)], ours.side.terms[:, VALUE]
-        pairs = [
-            (p, row) for row, p in enumerate(partners) if p >= 0 and min(own[p], values[row]) >= 0
-        ]
+        own, listed = ours.side.terms[:, VALUE], scorer.pairs[: np.argmax(scorer.pairs[:, 0] < 0)]
+        pairs = [(peak, row) for row, peak in listed if min(own[peak], values[row]) >= 0]
         return Alignment(
             np.column_stack((ours.spectra.mz, own.clip(0))),
             np.column_stack((mz, values.clip(0))),

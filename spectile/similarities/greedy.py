@@ -11,7 +11,7 @@ from spectile.arrays import Array, Floats, offsets_of, reduce_rows
 from spectile.kernels import greedy, search
 from spectile.kernels.instructions import LANES
 from spectile.kernels.lookup import new_lookup
-from spectile.kernels.sieve import new_sieve
+from spectile.kernels.sieve import density_for, new_sieve
 from spectile.kernels.top_k import new_batch
 from spectile.parameters import Tolerance
 from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
@@ -53,8 +53,7 @@ class GreedySimilarity(PeakChoice, IndexedSimilarity):
 
     @property
     def _density(self) -> float:
-        """The sieve's cells for each unit of m/z."""
-        return min(3 / max(self.window.at(200), 1e-9), 100.0)
+        return density_for(self.window.at(200))
 
     def weighed(self, spectra: Spectra) -> Spectra:
         if len((filters := self.kernel_steps("FN")).letters):
