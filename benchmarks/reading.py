@@ -64,8 +64,14 @@ def main():
             whole, tenth = Path(folder, f"whole.{suffix}"), Path(folder, f"tenth.{suffix}")
             write_spectra(spectra, whole)
             write_spectra(spectra[:MATCHMS_SPECTRA], tenth)
-            ours = fastest("spectile", whole)
-            theirs = fastest("matchms", tenth, repeats=2)["cpu"] * SPECTRA / MATCHMS_SPECTRA
+            # In turns, since the machine's speed drifts.
+            turns = [
+                (fastest("spectile", whole, 2), fastest("matchms", tenth, 1)) for _ in range(3)
+            ]
+            ours, theirs = (
+                min(runs, key=lambda run: run["cpu"]) for runs in zip(*turns, strict=True)
+            )
+            theirs = theirs["cpu"] * SPECTRA / MATCHMS_SPECTRA
             report(
                 f"read {SPECTRA:,} spectra of {suffix.upper()}", ours["cpu"], theirs, "matchms", 8
             )
