@@ -190,7 +190,12 @@ class Api:
 
     def ask(self, method, path, **query):
         auth, url = tuple(self.secret.split(":")), f"{self.address}/api{path}"
-        answer = httpx.request(method, url, json=query, auth=auth, timeout=240, trust_env=False)
+        # Prefect's own server answers 503 while SQLite is busy, and its client then asks again.
+        for _ in range(20):
+            answer = httpx.request(method, url, json=query, auth=auth, timeout=240, trust_env=False)
+            if answer.status_code != httpx.codes.SERVICE_UNAVAILABLE:
+                break
+            time.sleep(0.5)
         return answer.raise_for_status().json()
 
     def run(self, run):
