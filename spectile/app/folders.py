@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 import polars as pl
 
-from spectile.errors import InputError
+from spectile.errors import InputError, check_version
 from spectile.formats.outputs import restore_text
 from spectile.reports.records import RECORD_VERSION
 from spectile.storage.results import DEFAULT_NAME
@@ -70,11 +70,7 @@ class Output:
     def open(cls, folder: Path, name: str) -> "Output":
         if (record := read_record(folder)) is None:
             raise InputError(f"{name} has no {RECORD} from spectile, so it is no output folder.")
-        if (version := record["format_version"]) != RECORD_VERSION:
-            raise InputError(
-                f"{name} has format version {version}, and this spectile reads version "
-                f"{RECORD_VERSION}. Upgrade spectile."
-            )
+        check_version(name, record["format_version"], RECORD_VERSION)
         files = [path for path in sorted(folder.iterdir()) if _is_plain(path)]
         tables = {path.name: path for path in files if path.suffix in (*TABLES, ".parquet")}
         plots = [p for p in files if p.suffix == ".png" and p.stat().st_size <= LARGEST_SHOWN]

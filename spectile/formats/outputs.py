@@ -73,7 +73,10 @@ def write_in_parts(parts: Iterable[pl.DataFrame], path: AnyPath) -> None:
         for part in parts:
             part.write_parquet(buffer := BytesIO())
             packed.append(buffer.getvalue())
-        pl.scan_parquet(packed).sink_parquet(file)
+        if len(packed) == 1:
+            file.write(packed[0])
+        else:
+            pl.scan_parquet(packed).sink_parquet(file)
 
 
 def defuse(frame: pl.DataFrame) -> pl.DataFrame:

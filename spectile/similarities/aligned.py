@@ -11,7 +11,7 @@ from spectile.kernels import aligned, measures, search
 from spectile.kernels.instructions import LANES
 from spectile.kernels.lookup import new_lookup
 from spectile.kernels.measures import BINARY, CONTINUOUS, VALUE, Mix
-from spectile.kernels.sieve import density_for, new_sieve, tag_cells
+from spectile.kernels.sieve import new_sieve, tag_cells
 from spectile.kernels.steps import FILTER, WEIGHT, Steps
 from spectile.parameters import Tolerance
 from spectile.similarities import aligned_bounds as bounds
@@ -102,10 +102,6 @@ class Aligned(Preprocessing, IndexedSimilarity):
             tag_cells(spectra.mz, self._density, tags)
         magnitude = float(spectra.mz.max(initial=0))
         return Described(spectra, side, np.empty((4, len(spectra))), tags, magnitude)
-
-    @property
-    def _density(self) -> float:
-        return density_for(self.window.at(200))
 
     def prepare_queries(self, spectra: Spectra) -> Described:
         return self._describe(spectra, library=False)

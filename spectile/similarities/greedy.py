@@ -1,6 +1,5 @@
 """Cosine, modified cosine and neutral-loss cosine as in matchms, and the binned cosine."""
 
-from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -11,7 +10,7 @@ from spectile.arrays import Array, Floats, offsets_of, reduce_rows
 from spectile.kernels import greedy, search
 from spectile.kernels.instructions import LANES
 from spectile.kernels.lookup import new_lookup
-from spectile.kernels.sieve import density_for, new_sieve
+from spectile.kernels.sieve import new_sieve
 from spectile.kernels.top_k import new_batch
 from spectile.parameters import Tolerance
 from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
@@ -45,15 +44,6 @@ class GreedySimilarity(PeakChoice, IndexedSimilarity):
     direct: ClassVar[bool] = True  # peaks match at the same m/z
     shifted: ClassVar[bool] = False  # peaks match at the same neutral loss
     index_cost = 25  # the sieve makes most pairs cheap
-
-    @property
-    @abstractmethod
-    def window(self) -> Tolerance:
-        """How far apart two prepared peaks may be."""
-
-    @property
-    def _density(self) -> float:
-        return density_for(self.window.at(200))
 
     def weighed(self, spectra: Spectra) -> Spectra:
         if len((filters := self.kernel_steps("FN")).letters):

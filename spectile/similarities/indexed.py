@@ -11,8 +11,10 @@ import numpy as np
 from spectile.arrays import Array, Floats, Ints, Singles, offsets_of, read_only
 from spectile.kernels import postings, search
 from spectile.kernels.instructions import LANES
+from spectile.kernels.sieve import density_for
 from spectile.kernels.top_k import new_batch
 from spectile.neighbours import Neighbours
+from spectile.parameters import Tolerance
 from spectile.similarities.similarity import Similarity
 
 # The heaviest weight in each tier, for spectra of norm 1.
@@ -20,6 +22,8 @@ TIER_CAPS = (2.0, 0.62, 0.36, 0.2, 0.1, 0.045, 0.015)
 # No product of two weights underflows in float32, so a sum of 0 means no shared peak.
 LIGHTEST_WEIGHT = 1e-15
 SLOTS_IN_A_GROUP = 32
+# Scoring a pool of this size pair by pair costs about as much as a look at the index.
+SMALL_POOL = 200
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Postable:
         return np.maximum(weights, LIGHTEST_WEIGHT, out=weights)
 
 
-def _aligned(shape: tuple[int, ...], dtype: type) -> Array:
+def _cache_aligned(shape: tuple[int, ...], dtype: type) -> Array:
     """Room for 32-bit values, in which no vector straddles two cache lines."""
     size = int(np.prod(shape))
     room: Array = np.empty(size + LANES, dtype)
@@ -65,10 +69,8 @@ class PeakIndex:
         if tiered:
             postings.keep_heaviest(cells, weights[0], offsets)
         count = offsets[-1]
-        tiers, starts = (
-            np.zeros(count, np.uint8),
-            np.zeros(((axes << bits) + 1, len(caps)), np.uint32),
-        )
+        tiers = np.zeros(count, np.uint8)
+        starts = np.zeros(((axes << bits) + 1, len(caps)), np.uint32)
         dense_from = max(slots // (4 if tiered else 10), 16)
         postings.lay_out(cells, weights[0, :count], caps, dense_from, tiers, starts)
         index = postings.Postings(
@@ -94,8 +96,10 @@ class PeakIndex:
         groups = -(-groups // LANES) * LANES
         longest = np.diff(probes.offsets).max()
         return search.Workspace(
-            sums=_aligned((len(probes.factors), -(-self.slots // groups) * groups), np.float32),
-            maxima=_aligned((groups,), np.int32),
+            sums=_cache_aligned(
+                (len(probes.factors), -(-self.slots // groups) * groups), np.float32
+            ),
+            maxima=_cache_aligned((groups,), np.int32),
             verified_for=np.full(self.slots, -1, np.int32),
             candidates=np.empty(self.slots, np.int64),
             bounds=np.empty(self.slots),
@@ -116,10 +120,17 @@ class IndexedLibrary:
 
 @dataclass(frozen=True, kw_only=True)
 class IndexedSimilarity(Similarity):
-    # Scoring a pool of this size pair by pair costs about as much as a look at the index.
-    small_pool: ClassVar[int] = 200
     # Building the index costs about as much as scoring each slot this many times.
     index_cost: ClassVar[int] = 6
+
+    @property
+    @abstractmethod
+    def window(self) -> Tolerance:
+        """How far apart two prepared peaks may be."""
+
+    @property
+    def _density(self) -> float:
+        return density_for(self.window.at(200))
 
     @abstractmethod
     def scorer(self, queries: Any, library: Any) -> Any:
@@ -135,7 +146,7 @@ class IndexedSimilarity(Similarity):
         self, queries: Any, library: IndexedLibrary, pool: search.Pool, best: Neighbours
     ) -> None:
         slots, sizes, k = len(pool.ranks), pool.stops - pool.starts, best.rows.shape[1]
-        large = sizes > self.small_pool
+        large = sizes > SMALL_POOL
         if library.index is None and sizes[large].sum() <= self.index_cost * slots:
             large[:] = False
         scorer = self.scorer(queries, library.peaks)
