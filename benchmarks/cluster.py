@@ -16,12 +16,12 @@ import psutil
 
 from benchmarks.peers import split_spectra
 from benchmarks.timing import DATA, Usage, command_usage, cpu_seconds, report
-from spectile.flows.session import session
+from spectile.matching.tiles import Candidates, library_blocks
+from spectile.runtime.session import session
 from spectile.similarities.catalogue import similarity_named
 from spectile.storage.blocks import put_blocks
 from spectile.storage.results import Store
 from spectile.tasks.searching import Search
-from spectile.tiles import Candidates, library_blocks
 
 SPECTRA = str(DATA / "massbank/ms2.tsv.gz")
 FULL, SMALL = (str(DATA / f"massbank/split-{size}-scaffold.json") for size in ("full", "small"))
@@ -153,7 +153,7 @@ def cached_rerun(out):
 
 def estimate(folder):
     """Tiles as a worker does them, with loading, indexing and storing."""
-    from spectile.flows.searching import QUERY_BLOCK_ROWS
+    from spectile.plans.tiles import QUERY_BLOCK_ROWS
 
     queries, library = split_spectra("full-scaffold")
     jobs = PlainJobs(folder)

@@ -16,7 +16,7 @@ from benchmarks.peers import (
     split_spectra,
 )
 from benchmarks.timing import cpu_seconds, report
-from spectile.similarities.peaks import keep_highest
+from spectile.spectra.peaks import keep_highest
 
 
 def cases():

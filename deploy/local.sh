@@ -51,7 +51,7 @@ PREFECT_SERVER_API_AUTH_STRING=$PREFECT_API_AUTH_STRING \
     PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS=http://127.0.0.1:$port \
     PREFECT_SERVER_UI_STATIC_DIRECTORY=$folder/prefect/ui \
     PREFECT_SERVER_UI_API_URL=/api \
-    start prefect uvicorn --factory spectile.flows.busy:create_app --no-access-log \
+    start prefect uvicorn --factory spectile.runtime.server.retry:create_app --no-access-log \
     --host 127.0.0.1 --port "$port"
 
 store=$folder/store.zarr

@@ -8,7 +8,7 @@ from spectile.version import __version__
 
 if TYPE_CHECKING:
     from spectile.formats.reading import read
-    from spectile.matching import search
+    from spectile.matching.searcher import search
     from spectile.neighbours import Neighbours
     from spectile.spectra import Spectra
 
@@ -19,7 +19,7 @@ _HOMES = {
     "Neighbours": "spectile.neighbours",
     "Spectra": "spectile.spectra",
     "read": "spectile.formats.reading",
-    "search": "spectile.matching",
+    "search": "spectile.matching.searcher",
 }
 
 

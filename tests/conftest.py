@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from spectile.flows.server import local_server
+from spectile.runtime.server.local import local_server
 
 # Seeded, and without a deadline because the first example compiles kernels.
 settings.register_profile(
@@ -61,7 +61,7 @@ def cli(server):
 @pytest.fixture(scope="session")
 def simulated(tmp_path_factory):
     """A table of 450 simulated spectra of 150 compounds."""
-    from spectile.chemistry.simulation import simulate_spectra
+    from spectile.evaluation.simulation import simulate_spectra
     from spectile.formats.writing import write_spectra
 
     path = tmp_path_factory.mktemp("simulated") / "simulated.tsv"

@@ -20,13 +20,13 @@ from spectile.cli import main
 from spectile.formats.downloads import DATASETS
 from spectile.models.sources import DOWNLOADS
 from spectile.similarities.catalogue import CATALOGUE
-from tests.docs_inputs import WRITERS
+from tests.support.docs_inputs import WRITERS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These train models or compile many kernels. Their commands are always parsed.
 SLOW = {"dreams.md", "ms2deepscore.md", "prediction.md", "uncertainty.md"}
-# These never end, or go on with a run on a cluster; tests/app and tests/cluster run them.
+# These never end, or go on with a run on a cluster; tests/app and tests/faults run them.
 PARSED_ONLY = {"app", "ui", "serve", "submit", "resume"}
 SHELLS = {"sh", "console"}
 
@@ -89,7 +89,7 @@ def test_every_command_is_understood(page, monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    [pytest.param(p, id=p.name, marks=[pytest.mark.cluster] * (p.name in SLOW)) for p in PAGES],
+    [pytest.param(p, id=p.name, marks=[pytest.mark.slow] * (p.name in SLOW)) for p in PAGES],
 )
 def test_the_examples_run(page, server, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)

@@ -14,8 +14,8 @@ from spectile.app.grid import ROW, containing
 from spectile.app.mirror_view import Pair, mirror_ui, serve_mirror
 from spectile.app.work import Work
 from spectile.errors import InputError
-from spectile.methods import Pairing
-from spectile.reports.measures import Measured, all_measures
+from spectile.matching.measures import Measured, all_measures
+from spectile.matching.methods import Pairing
 from spectile.spectra import Spectra
 
 SIDES = {"upper": "Above", "lower": "Below"}

@@ -13,11 +13,11 @@ from shiny import Session, reactive, ui
 from spectile.app.uploads import Receiver, Upload
 from spectile.app.widgets import folded, hint, notes, offer, shows, status
 from spectile.app.work import Work
-from spectile.chemistry.simulation import COLLISION_ENERGIES, simulate_spectra
 from spectile.errors import InputError
+from spectile.evaluation.simulation import COLLISION_ENERGIES, simulate_spectra
 from spectile.formats.reading import Reading, read_files
-from spectile.formats.search_inputs import SearchInputs
 from spectile.formats.writing import write_spectra
+from spectile.matching.search_inputs import SearchInputs
 
 ROLES = {"queries": "Queries", "library": "Library"}
 EXAMPLE_COMPOUNDS = 150

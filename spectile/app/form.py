@@ -13,14 +13,14 @@ from spectile.app.data import Data
 from spectile.app.widgets import folded, hint, problem, shows
 from spectile.errors import InputError, unknown_name
 from spectile.kernels.measures import BINARY
-from spectile.methods import AUTO, Method, Pairing
+from spectile.matching.methods import AUTO, Method, Pairing
+from spectile.matching.tiles import Candidates
 from spectile.models.sources import ModelSource
 from spectile.parameters import PARAMETERS, switch
 from spectile.similarities.aligned import Aligned
 from spectile.similarities.catalogue import CATALOGUE
 from spectile.similarities.learned import Learned
 from spectile.similarities.similarity import Similarity
-from spectile.tiles import Candidates
 
 # These name the server's files and hardware, so only whoever starts the app sets them.
 SERVER_SETTINGS = ("model", "evaluator", "device")

@@ -20,11 +20,11 @@ from spectile.app.mirror_view import Pair, mirror_ui, serve_mirror
 from spectile.app.opinion import MODEL_TITLES, serve_opinion
 from spectile.app.work import Work
 from spectile.errors import InputError
-from spectile.formats.hits import hits_table
 from spectile.formats.outputs import write_table
-from spectile.formats.search_inputs import SearchInputs
-from spectile.matching import nearest, unscorable_notes
-from spectile.methods import Method
+from spectile.matching.hits import hits_table
+from spectile.matching.methods import Method
+from spectile.matching.search_inputs import SearchInputs
+from spectile.matching.searcher import nearest, unscorable_notes
 from spectile.parameters import checked, number, positive_count
 from spectile.reports.structures import pubchem_link, structure_svg
 from spectile.similarities.dense import Dense

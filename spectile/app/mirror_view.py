@@ -10,9 +10,9 @@ from shiny import Session, reactive, ui
 
 from spectile.app.widgets import downloads, hint, offer, picture, shows, status
 from spectile.app.work import Work
-from spectile.methods import Method
+from spectile.matching.measures import refuse_unscorable
+from spectile.matching.methods import Method
 from spectile.reports.figures import figure_bytes
-from spectile.reports.measures import refuse_unscorable
 from spectile.reports.mirror import SCALES, STAGES, Mirror, Screen
 from spectile.similarities.similarity import Alignment
 from spectile.spectra import Spectra

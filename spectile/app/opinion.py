@@ -10,8 +10,8 @@ from shiny import Session, reactive
 from spectile.app import widgets
 from spectile.app.mirror_view import Pair
 from spectile.app.work import Work
+from spectile.matching.tiles import score_pairs
 from spectile.similarities.catalogue import similarity_named
-from spectile.tiles import score_pairs
 
 MODEL_TITLES = {"score": "Predicted similarity", "iqr": "IQR", "predicted_error": "Predicted error"}
 

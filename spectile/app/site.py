@@ -22,8 +22,8 @@ from spectile.app.identify import Search, identify_ui, serve_identify
 from spectile.app.results import results_ui, serve_results
 from spectile.app.tune import serve_tune, tune_ui
 from spectile.app.uploads import Uploads
-from spectile.formats.search_inputs import SearchInputs
-from spectile.methods import AUTO
+from spectile.matching.methods import AUTO
+from spectile.matching.search_inputs import SearchInputs
 from spectile.reports.mirror import Mirror
 
 STATIC = Path(__file__).parent / "static"

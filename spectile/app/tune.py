@@ -18,8 +18,8 @@ from spectile.app.form import Form, Menu, label_of
 from spectile.app.work import Work
 from spectile.errors import InputError, SpectileError, unknown_name
 from spectile.evaluation.tuning import EVOLVABLE, Experiment, Searcher, Space, Trial, Tuning
-from spectile.matching import nearest
-from spectile.methods import Method
+from spectile.matching.methods import Method
+from spectile.matching.searcher import nearest
 from spectile.neighbours import Neighbours
 from spectile.parameters import checked, count, number
 from spectile.reports.accuracy import label_notes

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from spectile.arrays import Array, Mask
+from spectile.chemistry.compounds import Described
 from spectile.kernels.bits import fill_tanimoto
-from spectile.spectra import Spectra
 
 Bits = NDArray[np.uint64]
 
@@ -32,7 +32,7 @@ def path_fingerprints(structures: Iterable[str | None]) -> tuple[Bits, Mask]:
     return words, np.asarray(words.any(axis=1))
 
 
-def structure_fingerprints(spectra: Spectra) -> tuple[Bits, Mask]:
+def structure_fingerprints(spectra: Described) -> tuple[Bits, Mask]:
     """Each spectrum's path fingerprint, from its InChI or else its SMILES, and which have one."""
     bits, usable = path_fingerprints(spectra.column("inchi"))
     rest = np.flatnonzero(~usable)

@@ -82,7 +82,7 @@ def command(
     from spectile.app.data import Source
     from spectile.app.site import Site, create_app, serve
     from spectile.formats.reading import read_files
-    from spectile.matching import all_cores
+    from spectile.matching.searcher import all_cores
 
     source = Source(read_files(library).fragment_spectra(), list(library)) if library else None
     token = token or secrets.token_urlsafe(24)

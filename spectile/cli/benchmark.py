@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from spectile.baselines.settings import SETTINGS, models_named, settings_named
 from spectile.cli.running import flow_options, run_flow
 from spectile.errors import InputError
-from spectile.evaluation.settings import SETTINGS, models_named, settings_named
 from spectile.parameters import PARAMETERS
 
 

@@ -30,8 +30,8 @@ def command(
     No peak changes unless an option asks for a preprocessing step.
     """
     from spectile.formats.outputs import refuse_overwrite
+    from spectile.formats.readers.records import NO_PEAKS
     from spectile.formats.reading import input_files, read_files
-    from spectile.formats.records import NO_PEAKS
     from spectile.formats.writing import output_format, write_spectra
 
     is_library = output_format(output) == ".zarr"
@@ -49,7 +49,7 @@ def command(
         click.echo(message, err=True)
     spectra = reading.spectra
     if settings:
-        from spectile.similarities.preprocessing import only_steps_asked_for
+        from spectile.spectra.preprocessing import only_steps_asked_for
 
         spectra = only_steps_asked_for(settings).preprocess(spectra)
         if emptied := int((spectra.sizes == 0).sum()):

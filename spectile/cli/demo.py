@@ -25,7 +25,7 @@ REMARK = (
 @flow_options
 def command(out: str, **options: Any) -> None:
     """Run the benchmark on simulated spectra. It needs no download and no server."""
-    from spectile.chemistry.simulation import simulate_spectra
+    from spectile.evaluation.simulation import simulate_spectra
     from spectile.formats.writing import write_spectra
 
     click.echo(REMARK)

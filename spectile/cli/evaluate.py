@@ -49,10 +49,10 @@ def command(
     import numpy as np
 
     from spectile.evaluation.accuracy import Truth, accuracy_by_rank
-    from spectile.formats.configs import gather_methods
     from spectile.formats.outputs import write_table
-    from spectile.formats.search_inputs import SearchInputs
-    from spectile.matching import all_cores, nearest
+    from spectile.matching.configs import gather_methods
+    from spectile.matching.search_inputs import SearchInputs
+    from spectile.matching.searcher import all_cores, nearest
     from spectile.reports.accuracy import OUTPUTS, accuracy_table, label_notes, write_accuracy
     from spectile.reports.page import report_folder
     from spectile.reports.records import write_record

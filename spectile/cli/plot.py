@@ -47,9 +47,9 @@ def command(
 
     Without LIBRARY, both come from QUERIES. An ID is an id, a name, or `#` and a position from 1.
     """
-    from spectile.formats.configs import gather_settings
-    from spectile.formats.search_inputs import SearchInputs
-    from spectile.matching import nearest
+    from spectile.matching.configs import gather_settings
+    from spectile.matching.search_inputs import SearchInputs
+    from spectile.matching.searcher import nearest
     from spectile.reports.figures import figure_format, save_figure
     from spectile.reports.mirror import plot_mirror
 

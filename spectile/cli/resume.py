@@ -23,12 +23,12 @@ def command(run: str, local: bool, **changes: Any) -> None:
     RUN is an id from `spectile runs`, the start of one, a run's name, or `last`. Options that are
     left out stay as the run had them.
     """
-    from spectile.flows.session import session
+    from spectile.runtime.session import session
 
     if local and changes["scheduler"]:
         raise InputError("Give --local or --scheduler, not both.")
     with session() as opened:
-        from spectile.flows.history import find_run
+        from spectile.runtime.history import find_run
 
         found = find_run(opened, run)
         if not found.has_ended:

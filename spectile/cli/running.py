@@ -8,8 +8,8 @@ import click
 
 if TYPE_CHECKING:
     from spectile.flows.outcome import Outcome
-    from spectile.flows.session import Session
     from spectile.reports.tables import Table
+    from spectile.runtime.session import Session
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -65,14 +65,14 @@ def is_submitted() -> bool:
 
 def run_flow(name: str, /, **parameters: Any) -> None:
     """Run the flow of this name in `spectile.flows`, and print its outcome."""
-    from spectile.flows.session import session
+    from spectile.runtime.session import session
 
     with session() as opened:
         launch(opened, name, parameters)
 
 
 def launch(session: "Session", name: str, parameters: dict[str, Any]) -> None:
-    from spectile.flows.session import server_fault, without_collection
+    from spectile.runtime.session import server_fault, without_collection
 
     with without_collection():
         from spectile.flows import deployed, launching

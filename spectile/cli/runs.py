@@ -11,8 +11,8 @@ from spectile.errors import SpectileError
 from spectile.reports.tables import Table
 
 if TYPE_CHECKING:
-    from spectile.flows.history import Run
-    from spectile.flows.session import Session
+    from spectile.runtime.history import Run
+    from spectile.runtime.session import Session
 
 
 def _row(run: "Run") -> list[str]:
@@ -22,7 +22,7 @@ def _row(run: "Run") -> list[str]:
 
 def watch_run(session: "Session", run_id: str) -> None:
     """Print a run's log as it grows, and then its tables. Raises an error if the run fails."""
-    from spectile.flows.history import follow, tables_of
+    from spectile.runtime.history import follow, tables_of
 
     try:
         for run, lines in follow(session, run_id):  # noqa: B007
@@ -52,10 +52,10 @@ def command(run: str | None, limit: int) -> None:
 
     RUN is an id, the start of one, a run's name, or `last`.
     """
-    from spectile.flows.session import session
+    from spectile.runtime.session import session
 
     with session() as opened:
-        from spectile.flows.history import find_run, runs
+        from spectile.runtime.history import find_run, runs
 
         if run:
             found = find_run(opened, run)

@@ -39,9 +39,9 @@ def command(queries: str, library: tuple[str, ...], **options: Any) -> None:
         run_flow("search", queries=queries, library=list(library), **options)
         return
 
-    from spectile.formats.configs import gather_settings
-    from spectile.formats.search_inputs import SearchInputs
-    from spectile.matching import all_cores, nearest
+    from spectile.matching.configs import gather_settings
+    from spectile.matching.search_inputs import SearchInputs
+    from spectile.matching.searcher import all_cores, nearest
     from spectile.reports.search import output_paths, write_search
 
     outputs, config = (options["out"], options["all_scores"], options["report"]), options["config"]

@@ -6,7 +6,7 @@ import click
 
 from spectile.cli.running import place_options, places_given
 from spectile.cli.ui import port_option, print_address
-from spectile.flows import FLOWS
+from spectile.runtime import FLOWS
 
 
 def _announce(served: list[str]) -> None:
@@ -30,7 +30,7 @@ def command(limit: int, port: int, **places: object) -> None:
 
     --store, --workers and --scheduler set the defaults of those runs.
     """
-    from spectile.flows.session import session
+    from spectile.runtime.session import session
 
     with suppress(KeyboardInterrupt), session(port) as opened:
         from spectile.flows.serving import serve

@@ -8,10 +8,10 @@ import click
 from spectile.cli.running import SUBMITTER
 from spectile.cli.runs import watch_run
 from spectile.errors import unknown_name
-from spectile.flows import FLOWS
+from spectile.runtime import FLOWS
 
 if TYPE_CHECKING:
-    from spectile.flows.session import Session
+    from spectile.runtime.session import Session
 
 _COMMANDS = (*FLOWS, "demo", "resume")
 

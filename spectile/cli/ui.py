@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from spectile.flows.session import Session
+    from spectile.runtime.session import Session
 
 port_option = click.option(
     "--port",
@@ -38,7 +38,7 @@ def command(port: int) -> None:
 
     It listens on this machine only. From another, forward its port with `ssh -L`.
     """
-    from spectile.flows.session import session
+    from spectile.runtime.session import session
 
     with suppress(KeyboardInterrupt), session(port) as opened:
         from spectile.flows.serving import tend

@@ -15,7 +15,7 @@ import polars as pl
 from spectile.arrays import Floats, Ints
 from spectile.errors import InputError, unknown_name
 from spectile.evaluation.accuracy import RANKS, Truth, accuracy_by_rank
-from spectile.methods import Method, Pairing, settings_for
+from spectile.matching.methods import Method, Pairing, settings_for
 from spectile.neighbours import Neighbours
 from spectile.parameters import PARAMETERS, Tolerance, canonical_name, checked
 from spectile.similarities.aligned import Aligned

@@ -8,8 +8,8 @@ import sys
 from contextlib import nullcontext
 from uuid import UUID
 
-from spectile.flows.server import local_server
-from spectile.flows.session import session
+from spectile.runtime.server.local import local_server
+from spectile.runtime.session import session
 
 
 def main(name: str) -> None:

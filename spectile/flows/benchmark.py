@@ -5,17 +5,17 @@ from pathlib import Path
 import polars as pl
 from prefect import flow
 
+from spectile.baselines.settings import DREAMS_REMEDY, SIMILARITIES, models_named, settings_named
 from spectile.chemistry.molecules import MORGAN_BITS
-from spectile.evaluation.settings import DREAMS_REMEDY, SIMILARITIES, models_named, settings_named
-from spectile.flows.benchmark_split import SplitRun, dreams_similarity, paper_similarity
-from spectile.flows.jobs import Jobs
-from spectile.flows.labelling import label
 from spectile.flows.outcome import Outcome, default_store, write_run_record
 from spectile.formats.datasets import MADE_SPLITS, name_splits, read_dataset
 from spectile.formats.outputs import refuse_overwrite
 from spectile.formats.probabilities import read_probabilities
 from spectile.formats.splits import write_split
+from spectile.plans.labels import label
+from spectile.plans.split import SplitRun, dreams_similarity, paper_similarity
 from spectile.reports.benchmark import OUTPUTS, write_benchmark
+from spectile.runtime.jobs import Jobs
 
 
 @flow(name="benchmark", persist_result=False)

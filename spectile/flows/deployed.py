@@ -16,13 +16,13 @@ from typing import Any
 from prefect import Flow, get_run_logger
 
 from spectile.errors import InputError
-from spectile.flows import FLOWS
-from spectile.flows.artifacts import publish_results, run_context
-from spectile.flows.liveness import driving
 from spectile.flows.outcome import Outcome
-from spectile.flows.progress import console
 from spectile.parameters import checked, count, positive, positive_count, share
 from spectile.reports.page import report_folder
+from spectile.runtime import FLOWS
+from spectile.runtime.artifacts import publish_results, run_context
+from spectile.runtime.liveness import driving
+from spectile.runtime.progress import console
 from spectile.storage.files import refuse_credentials
 from spectile.tasks.job import logging_to
 

@@ -6,18 +6,18 @@ import numpy as np
 from prefect import flow
 
 from spectile.errors import InputError
-from spectile.flows.embedding import EMBEDDED_ROWS, put_rows, read_for, submit_embedding
-from spectile.flows.jobs import Jobs
 from spectile.flows.outcome import Outcome
 from spectile.formats.outputs import refuse_overwrite
+from spectile.matching.tiles import blocks
 from spectile.models.dreams import Dreams
 from spectile.models.ms2deepscore import load_evaluator
 from spectile.models.sources import ModelSource
+from spectile.plans.embeddings import EMBEDDED_ROWS, put_rows, read_for, submit_embedding
+from spectile.runtime.jobs import Jobs
 from spectile.storage.blocks import text_array
 from spectile.storage.embeddings import require_replaceable, write_embeddings
 from spectile.storage.models import put_model
 from spectile.storage.results import DEFAULT_NAME
-from spectile.tiles import blocks
 from spectile.version import __version__
 
 
@@ -67,7 +67,7 @@ def embed(
     else:
         size = block_size or size
     with Jobs.open(store, workers, scheduler) as jobs:
-        stored, keys = put_model(jobs.store, source), []
+        stored, keys = put_model(jobs.store, source.path, source.sha256), []
         for cut in blocks(len(read.spectra), size):
             span = f"spectra {cut.start:,}-{cut.stop - 1:,}"
             rows = put_rows(jobs, read.spectra[cut], network.columns, span)

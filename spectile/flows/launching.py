@@ -14,8 +14,8 @@ from prefect.utilities.callables import get_call_parameters
 
 from spectile.errors import InputError, SpectileError
 from spectile.flows.deployed import FOLDER, check_parameters, deployed, run_name
-from spectile.flows.liveness import driver_labels
-from spectile.flows.session import Session
+from spectile.runtime.liveness import driver_labels
+from spectile.runtime.session import Session
 
 DEPLOYMENT = "spectile"
 MOST_PARAMETER_BYTES = 2**19  # Prefect's limit

@@ -8,23 +8,23 @@ import polars as pl
 from prefect import flow
 
 from spectile.errors import InputError
-from spectile.evaluation.networks import (
+from spectile.flows.outcome import Outcome, default_store, write_run_record
+from spectile.formats.outputs import refuse_overwrite, write_table
+from spectile.formats.reading import read_files
+from spectile.matching.configs import gather_settings
+from spectile.matching.hits import hits_table
+from spectile.matching.methods import AUTO, Method, Pairing
+from spectile.matching.network_tables import edges_table, nodes_table, write_graphml
+from spectile.matching.networks import (
     components,
     limit_components,
     mutual_edges,
     without_precursor,
 )
-from spectile.flows.jobs import Jobs
-from spectile.flows.outcome import Outcome, default_store, write_run_record
-from spectile.flows.searching import Side, Tiles, submit_search
-from spectile.formats.configs import gather_settings
-from spectile.formats.graphml import edges_table, nodes_table, write_graphml
-from spectile.formats.hits import hits_table
-from spectile.formats.outputs import refuse_overwrite, write_table
-from spectile.formats.reading import read_files
-from spectile.methods import AUTO, Method, Pairing
 from spectile.parameters import canonical_name, checked, count, not_negative, positive_count
+from spectile.plans.tiles import Side, Tiles, submit_search
 from spectile.reports.tables import Table
+from spectile.runtime.jobs import Jobs
 from spectile.similarities.catalogue import kind_named
 from spectile.similarities.indexed import IndexedSimilarity
 from spectile.spectra import Spectra

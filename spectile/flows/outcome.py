@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from spectile.flows.jobs import Jobs
 from spectile.reports.records import write_record
 from spectile.reports.tables import Table
+from spectile.runtime.jobs import Jobs
 from spectile.storage.results import DEFAULT_NAME
 
 

@@ -10,8 +10,17 @@ import polars as pl
 from prefect import flow
 
 from spectile.arrays import Ints, Mask
+from spectile.baselines.tables import Labels
 from spectile.errors import InputError
-from spectile.evaluation.confidence import (
+from spectile.flows.outcome import Outcome, default_store, write_run_record
+from spectile.formats.candidates import read_candidates
+from spectile.formats.outputs import refuse_overwrite
+from spectile.formats.reading import read_files
+from spectile.parameters import checked, positive_count
+from spectile.plans.consensus import MOST_FITTED, ConsensusJobs, at_most, load_prediction
+from spectile.plans.labels import compounds_of, describe, skips
+from spectile.plans.retrieval import retrieve
+from spectile.prediction.confidence import (
     FEWEST_COMPOUNDS,
     Calibration,
     cross_calibrated,
@@ -19,26 +28,17 @@ from spectile.evaluation.confidence import (
     mock_replicates,
     reliability,
 )
-from spectile.evaluation.fingerprints import Prediction
-from spectile.evaluation.labels import (
+from spectile.prediction.fingerprints import Prediction
+from spectile.prediction.labels import (
     complete_chemistry,
     peak_faults,
     structure_faults,
     structures_of,
     with_likely_adducts,
 )
-from spectile.evaluation.predictions import Labels
-from spectile.flows.consensus import MOST_FITTED, ConsensusJobs, at_most, load_prediction
-from spectile.flows.jobs import Jobs
-from spectile.flows.labelling import compounds_of, describe, skips
-from spectile.flows.outcome import Outcome, default_store, write_run_record
-from spectile.flows.retrieving import retrieve
-from spectile.formats.candidates import read_candidates
-from spectile.formats.outputs import refuse_overwrite
-from spectile.formats.reading import read_files
-from spectile.parameters import checked, positive_count
+from spectile.prediction.tokens import distinct
 from spectile.reports.predictions import OUTPUTS, Predicted, write_predictions
-from spectile.similarities.tokens import distinct
+from spectile.runtime.jobs import Jobs
 from spectile.spectra import Spectra
 from spectile.storage.blocks import text_series
 

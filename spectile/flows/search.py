@@ -5,13 +5,13 @@ from typing import Any
 
 from prefect import flow
 
-from spectile.flows.jobs import Jobs
 from spectile.flows.outcome import Outcome, default_store
-from spectile.flows.searching import Side, submit_search
-from spectile.formats.configs import gather_settings
-from spectile.formats.search_inputs import SearchInputs
-from spectile.matching import checked_k
+from spectile.matching.configs import gather_settings
+from spectile.matching.search_inputs import SearchInputs
+from spectile.matching.searcher import checked_k
+from spectile.plans.tiles import Side, submit_search
 from spectile.reports.search import output_paths, write_search
+from spectile.runtime.jobs import Jobs
 
 
 @flow(name="search", persist_result=False)

@@ -13,9 +13,9 @@ from typing import Any
 
 import httpx
 
-from spectile.flows import FLOWS, NEED_TORCH
-from spectile.flows.liveness import close_dead_runs
-from spectile.flows.session import ServerError, Session
+from spectile.runtime import FLOWS, NEED_TORCH
+from spectile.runtime.liveness import close_dead_runs
+from spectile.runtime.session import ServerError, Session
 
 TEND_SECONDS = 10
 POLL_SECONDS = 2

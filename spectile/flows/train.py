@@ -10,18 +10,18 @@ from prefect import flow
 
 from spectile.arrays import Ints
 from spectile.evaluation.splitting import Split
-from spectile.flows.embedding import STRUCTURE_COLUMNS, put_rows
-from spectile.flows.jobs import Jobs
-from spectile.flows.labelling import Labelled, label
 from spectile.flows.outcome import Outcome, default_store, write_run_record
 from spectile.formats.datasets import name_splits, read_dataset
 from spectile.formats.outputs import refuse_overwrite, replacing, write_table
 from spectile.formats.writing import write_spectra
 from spectile.models.ms2deepscore import Epoch, recipe_named
+from spectile.plans.embeddings import STRUCTURE_COLUMNS, put_rows
+from spectile.plans.labels import Labelled, label
+from spectile.prediction.tokens import distinct
 from spectile.reports.figures import save_figure
 from spectile.reports.tables import Table
 from spectile.reports.uncertainty_plots import plot_learning_curve
-from spectile.similarities.tokens import distinct
+from spectile.runtime.jobs import Jobs
 from spectile.storage.checkpoints import Checkpoint
 from spectile.tasks.training import Train
 

@@ -8,20 +8,20 @@ from typing import Any
 from prefect import flow
 
 from spectile.evaluation.tuning import Experiment, Searcher, Space, Tuning
-from spectile.flows.jobs import Jobs
 from spectile.flows.outcome import Outcome, default_store, write_run_record
-from spectile.flows.searching import Side
-from spectile.formats.configs import gather_settings
 from spectile.formats.outputs import write_table
-from spectile.formats.search_inputs import SearchInputs
-from spectile.methods import Method
+from spectile.matching.configs import gather_settings
+from spectile.matching.methods import Method
+from spectile.matching.search_inputs import SearchInputs
+from spectile.matching.tiles import blocks
 from spectile.neighbours import Neighbours
+from spectile.plans.tiles import Side
 from spectile.reports.accuracy import label_notes
 from spectile.reports.tuning import OUTPUTS, write_tuning
+from spectile.runtime.jobs import Jobs
 from spectile.spectra import Spectra
 from spectile.storage.blocks import put_blocks
 from spectile.tasks.tuning import Trials
-from spectile.tiles import blocks
 
 # A task takes about this many pairs, a few seconds' work, but few enough trials to share out.
 PAIRS_A_TASK = 2**27

@@ -8,25 +8,25 @@ import polars as pl
 from prefect import flow
 
 from spectile.errors import InputError
-from spectile.evaluation.labels import structures_of
 from spectile.evaluation.uncertainty import ErrorSums, check_max_iqr
 from spectile.evaluation.uncertainty_map import MAP_SPECTRA, sample_rows
 from spectile.evaluation.uncertainty_tables import check_target
-from spectile.flows.embedding import STRUCTURE_COLUMNS, Readable, put_rows, read_for
-from spectile.flows.jobs import Jobs
 from spectile.flows.outcome import Outcome, default_store, write_run_record
 from spectile.formats.outputs import refuse_overwrite, write_table
+from spectile.matching.tiles import blocks
 from spectile.models import require_deep
 from spectile.models.ensembles import LIBRARY_FIRST_ROW, check_members
 from spectile.models.ms2deepscore import Model
 from spectile.models.sources import ModelSource
+from spectile.plans.embeddings import STRUCTURE_COLUMNS, Readable, put_rows, read_for
+from spectile.prediction.labels import structures_of
 from spectile.reports import uncertainty as report
 from spectile.reports.pairs import write_pairs
+from spectile.runtime.jobs import Jobs
 from spectile.spectra import Spectra
 from spectile.storage.keys import Key
 from spectile.storage.models import StoredModel, put_model
 from spectile.tasks.ensemble import EmbedMember, Label, ReduceTile, StoredEnsemble
-from spectile.tiles import blocks
 
 TILE_ROWS = 2048  # at most; if every pair of a tile passes, they take 134 MB
 MOST_TILES = 200_000
@@ -161,7 +161,7 @@ def uncertainty(
 
     folder.mkdir(parents=True, exist_ok=True)
     with Jobs.open(store or default_store(folder), workers, scheduler) as jobs:
-        stored = put_model(jobs.store, source)
+        stored = put_model(jobs.store, source.path, source.sha256)
         ensemble = _Ensemble(jobs, stored, network.columns, members, seed, device)
         roles = zip(sides, ("spectra", "library"), (0, LIBRARY_FIRST_ROW), strict=False)
         embedded = [ensemble.submit(role, side.spectra, size, row) for side, role, row in roles]

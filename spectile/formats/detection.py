@@ -8,7 +8,7 @@ from spectile.errors import InputError
 from spectile.formats.delimited import find_header
 from spectile.formats.files import read_bytes, text_pieces
 from spectile.formats.outputs import AnyPath, as_paths
-from spectile.formats.tables import is_header
+from spectile.formats.readers.tables import is_header
 
 _SPECTRUM_SUFFIXES = {".mgf", ".msp", ".msl", ".ms", ".mzml", ".mzxml", ".cdf", ".nc"}
 # Files of these kinds may hold anything, so in a folder they count only if they hold spectra.

@@ -18,7 +18,14 @@ from spectile.arrays import Floats, Ints, Mask, offsets_of, reduce_rows
 from spectile.errors import InputError
 from spectile.formats.detection import find_inputs, format_of, input_files
 from spectile.formats.outputs import AnyPath
-from spectile.formats.records import CUT_OFF, MAX_PEAKS, NO_PEAKS, TOO_MANY_PEAKS, Records, enlarged
+from spectile.formats.readers.records import (
+    CUT_OFF,
+    MAX_PEAKS,
+    NO_PEAKS,
+    TOO_MANY_PEAKS,
+    Records,
+    enlarged,
+)
 from spectile.metadata import as_text, check_field_count, harmonise, in_order
 from spectile.spectra import Spectra
 
@@ -92,7 +99,9 @@ def read_files(paths: AnyPath | Iterable[AnyPath]) -> Reading:
     pile = _Pile(several=len(inputs) > 1)
     for kind, group in groupby(inputs, key=lambda item: item[1]):
         alike = [path for path, _ in group]
-        module = import_module(f"spectile.formats.{_MODULES[kind]}") if kind in _MODULES else None
+        module = None
+        if kind in _MODULES:
+            module = import_module(f"spectile.formats.readers.{_MODULES[kind]}")
         if module and hasattr(module, "read_many"):  # small files are much faster together
             pile.take(alike, module.read_many(alike))
             continue

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from spectile.evaluation.settings import SETTINGS, Assumption
+from spectile.baselines.settings import SETTINGS, Assumption
 from spectile.formats.outputs import write_table
 from spectile.replacing import replacing
 from spectile.reports.figures import save_figure

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from spectile.evaluation.predictions import METRICS
+from spectile.baselines.tables import METRICS
 from spectile.reports.figures import GREY, new_figure
 
 MARKERS = "osD^v<>P"

@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from spectile.arrays import Ints, offsets_of
-from spectile.evaluation.fingerprints import Prediction
-from spectile.evaluation.predictions import as_lists
-from spectile.evaluation.retrieval import HIT_RANKS
-from spectile.formats.hits import LIBRARY_COLUMNS
+from spectile.baselines.tables import as_lists
 from spectile.formats.outputs import write_table
+from spectile.matching.hits import LIBRARY_COLUMNS
+from spectile.prediction.fingerprints import Prediction
+from spectile.prediction.retrieval import HIT_RANKS
+from spectile.prediction.tokens import annotated_peaks
 from spectile.reports.figures import save_figure
 from spectile.reports.fingerprint_plots import plot_calibration
 from spectile.reports.tables import Table
-from spectile.similarities.tokens import annotated_peaks
 from spectile.spectra import Spectra
 
 _TABLES = (

@@ -8,16 +8,16 @@ import polars as pl
 
 from spectile.arrays import Floats
 from spectile.errors import InputError
-from spectile.formats.hits import hits_table
 from spectile.formats.outputs import SEPARATORS, defuse, write_in_parts
-from spectile.formats.search_inputs import SearchInputs
-from spectile.methods import Method
+from spectile.matching.hits import hits_table
+from spectile.matching.methods import Method
+from spectile.matching.search_inputs import SearchInputs
+from spectile.matching.tiles import blocks
 from spectile.neighbours import Neighbours
 from spectile.replacing import replacing
 from spectile.reports.page import NAME as REPORT
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
-from spectile.tiles import blocks
 
 PAIRS_A_BLOCK = 2**21
 HITS_A_BLOCK = 2**20

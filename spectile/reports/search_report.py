@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from spectile.formats.search_inputs import SearchInputs
-from spectile.methods import Method
+from spectile.matching.methods import Method
+from spectile.matching.search_inputs import SearchInputs
 from spectile.reports.figures import BLUE, figure_bytes, new_figure
 from spectile.reports.page import write_report
 from spectile.reports.records import record_of

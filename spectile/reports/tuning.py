@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from spectile.formats.configs import write_config
 from spectile.formats.outputs import write_table
-from spectile.methods import Method
+from spectile.matching.configs import write_config
+from spectile.matching.methods import Method
 from spectile.reports import accuracy
 from spectile.reports.figures import BLUE, VERMILION, new_figure, save_figure
 from spectile.reports.tables import Table

@@ -16,9 +16,9 @@ from spectile.kernels.steps import FILTER, WEIGHT, Steps
 from spectile.parameters import Tolerance
 from spectile.similarities import aligned_bounds as bounds
 from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
-from spectile.similarities.preprocessing import PeakChoice, Preprocessing, run_steps
 from spectile.similarities.similarity import Alignment
 from spectile.spectra import Spectra
+from spectile.spectra.preprocessing import PeakChoice, Preprocessing, run_steps
 
 MEASURES = (*CONTINUOUS, *BINARY)
 # Li's weighting is step L at this threshold.

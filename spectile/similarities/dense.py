@@ -13,11 +13,10 @@ from spectile.kernels.search import Pool
 from spectile.kernels.top_k import new_batch
 from spectile.neighbours import Neighbours
 from spectile.similarities.similarity import Similarity
-from spectile.spectra import Spectra
+from spectile.spectra import EMBEDDING_COLUMN, Spectra
 
 MOST_PRODUCTS = 2**23  # held at a time, at 4 bytes each
 NARROW_POOL = 1 / 64  # below this share of a block, scoring the pool costs less than a product
-EMBEDDING_COLUMN = "embedding"
 
 
 @dataclass(frozen=True, eq=False)

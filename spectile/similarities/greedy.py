@@ -14,7 +14,9 @@ from spectile.kernels.sieve import new_sieve
 from spectile.kernels.top_k import new_batch
 from spectile.parameters import Tolerance
 from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
-from spectile.similarities.peaks import (
+from spectile.similarities.similarity import Alignment
+from spectile.spectra import Spectra
+from spectile.spectra.peaks import (
     each_peak,
     keep_highest,
     scale_base_peak,
@@ -22,9 +24,7 @@ from spectile.similarities.peaks import (
     unit_weights,
     weigh,
 )
-from spectile.similarities.preprocessing import PeakChoice, run_steps, without_zeros
-from spectile.similarities.similarity import Alignment
-from spectile.spectra import Spectra
+from spectile.spectra.preprocessing import PeakChoice, run_steps, without_zeros
 
 BINNED_MZ_LIMIT = 2000
 

@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from spectile.arrays import Array, Singles
-from spectile.similarities.dense import EMBEDDING_COLUMN
-from spectile.spectra import Spectra
+from spectile.spectra import EMBEDDING_COLUMN, Spectra
 from spectile.storage.blocks import COLUMNS, text_array, text_series
 from spectile.storage.groups import EMBEDDINGS
 from spectile.storage.keys import Key

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectile.models.sources import ModelSource
 from spectile.storage.keys import Key
 from spectile.storage.results import Store
 
@@ -24,8 +23,8 @@ class StoredModel(NamedTuple):
         return path
 
 
-def put_model(store: Store, source: ModelSource) -> StoredModel:
-    key = Key(f"models/{source.sha256[:32]}")
+def put_model(store: Store, path: Path, sha256: str) -> StoredModel:
+    key = Key(f"models/{sha256[:32]}")
     if not store.holds(key):
-        store.save(key, {"file": np.fromfile(source.path, np.uint8)}, source.path.name)
-    return StoredModel(key, ".onnx" if source.path.suffix.lower() == ".onnx" else ".pt")
+        store.save(key, {"file": np.fromfile(path, np.uint8)}, path.name)
+    return StoredModel(key, ".onnx" if path.suffix.lower() == ".onnx" else ".pt")

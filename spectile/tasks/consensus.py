@@ -11,7 +11,7 @@ from spectile.tasks.job import Job, kept_on_worker
 
 # These bring SciPy's linear algebra with them, which the default benchmark does without.
 if TYPE_CHECKING:
-    from spectile.evaluation.compounds import Compounds
+    from spectile.prediction.compounds import Compounds
 
 
 class LabelledLibrary(NamedTuple):
@@ -26,7 +26,7 @@ class LabelledLibrary(NamedTuple):
 
 
 def _load(store: Store, library: LabelledLibrary) -> "Compounds":
-    from spectile.evaluation.compounds import Compounds
+    from spectile.prediction.compounds import Compounds
 
     spectra = Spectra.concatenate([load_spectra(store, key) for key in library.spectra])
     labels = store.load(library.labels)
@@ -49,7 +49,7 @@ class FitConsensus(Job):
     kind = "predictors"
 
     def compute(self, store: Store) -> Arrays:
-        from spectile.evaluation.consensus import Consensus
+        from spectile.prediction.consensus import Consensus
 
         labels, queries = store.load(self.query_labels), load_spectra(store, self.queries)
         truths = labels["fingerprints"][labels["structure"]]
@@ -67,7 +67,7 @@ class ApplyConsensus(Job):
     kind = "predictions"
 
     def compute(self, store: Store) -> Arrays:
-        from spectile.evaluation.consensus import Consensus
+        from spectile.prediction.consensus import Consensus
 
         predictor = Consensus.of_arrays(store.load(self.predictor))
         queries = load_spectra(store, self.queries)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from spectile.matching.tiles import LibraryBlock, search_tile
 from spectile.models.sources import load_either
 from spectile.neighbours import Neighbours
 from spectile.spectra import Spectra
@@ -17,7 +18,6 @@ from spectile.storage.models import StoredModel
 from spectile.storage.results import Arrays, Store
 from spectile.tasks.job import CODE_VERSION, Job, kept_on_worker
 from spectile.tasks.searching import Search, spectra_in
-from spectile.tiles import LibraryBlock, search_tile
 
 if TYPE_CHECKING:
     from spectile.models.dreams import Dreams

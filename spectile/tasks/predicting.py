@@ -6,12 +6,12 @@ from importlib.metadata import version
 import numpy as np
 import polars as pl
 
+from spectile.baselines.grid import jaccard_sums
 from spectile.chemistry import molecules
-from spectile.evaluation.fingerprints import SetBits
-from spectile.evaluation.grid import jaccard_sums
 from spectile.neighbours import Neighbours
-from spectile.similarities.subformula import Rule, TokenLibrary
-from spectile.similarities.tokens import Tokens, annotate
+from spectile.prediction.fingerprints import SetBits
+from spectile.prediction.subformula import Rule, TokenLibrary
+from spectile.prediction.tokens import Tokens, annotate
 from spectile.storage.blocks import text_array
 from spectile.storage.keys import Key
 from spectile.storage.results import Arrays, Store

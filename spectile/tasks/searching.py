@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from spectile.baselines.guard import check_against_matchms
+from spectile.matching.tiles import Candidates, LibraryBlock, search_tile
 from spectile.neighbours import Neighbours
-from spectile.similarities.guard import check_against_matchms
 from spectile.similarities.similarity import Similarity
 from spectile.storage.blocks import Block, load_spectra
 from spectile.storage.keys import Key
 from spectile.storage.results import Arrays, Store
 from spectile.tasks.job import Job, kept_on_worker
-from spectile.tiles import Candidates, LibraryBlock, search_tile
 
 KEPT_LIBRARY_BLOCKS = 4
 

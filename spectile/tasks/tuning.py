@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spectile.matching import nearest
-from spectile.methods import Method
+from spectile.matching.methods import Method
+from spectile.matching.searcher import nearest
 from spectile.neighbours import Neighbours
 from spectile.storage.blocks import Block
 from spectile.storage.keys import Key

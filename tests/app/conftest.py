@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 
-from spectile.chemistry.simulation import simulate_spectra
+from spectile.evaluation.simulation import simulate_spectra
 from spectile.formats.writing import write_spectra
 from spectile.spectra import Spectra
 from tests.app.browser import LAPTOP, chromium, running_app

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from spectile.methods import Pairing
-from spectile.reports.measures import all_measures
+from spectile.matching.measures import all_measures
+from spectile.matching.methods import Pairing
 from spectile.reports.mirror import Mirror
 from spectile.reports.structures import pubchem_link, structure_svg
 from spectile.similarities.catalogue import similarity_named

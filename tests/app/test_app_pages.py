@@ -108,7 +108,7 @@ def test_search_click_plot_and_download(page, files, cli, app, tmp_path):
 def test_a_model_gives_any_hit_a_predicted_similarity(visit, files, tmp_path):
     pytest.importorskip("torch")
     from spectile.models.ms2deepscore.files import model_bytes
-    from tests.ms2deepscore.examples import random_model
+    from tests.support.siamese_examples import random_model
 
     (model := tmp_path / "model.pt").write_bytes(model_bytes(random_model()))
     queries, library = (spectile.read(files / name) for name in ("queries.mgf", "library.msp"))

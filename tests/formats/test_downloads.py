@@ -12,7 +12,7 @@ import spectile
 from spectile import SpectileError
 from spectile.formats.downloads import download_folder, fetch, fetch_dataset
 from spectile.formats.splits import read_split
-from tests.formats.spectra_cases import SPECTRUM_ROWS, TWO, assert_same
+from tests.support.spectra_cases import SPECTRUM_ROWS, TWO, assert_same
 
 
 @pytest.fixture

@@ -15,10 +15,11 @@ from hypothesis import strategies as st
 from scipy.io import netcdf_file
 
 from spectile import InputError
-from spectile.formats import files, json_records
+from spectile.formats import files
+from spectile.formats.readers import json_records
 from spectile.formats.reading import read_files
-from tests.formats.spectra_cases import TEXTS, TWO, assert_same, read_content
 from tests.formats.test_text_formats import MASSBANK, SIRIUS
+from tests.support.spectra_cases import TEXTS, TWO, assert_same, read_content
 
 MZ, INTENSITY = np.array([110.0713, 138.0662, 150.5, 195.0877]), np.array([20.0, 100, 7, 55])
 

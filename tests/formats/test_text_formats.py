@@ -8,10 +8,11 @@ import pytest
 
 import spectile
 from spectile import InputError
-from spectile.formats import files, lines
+from spectile.formats import files
+from spectile.formats.readers import lines
 from spectile.formats.reading import input_files, read_files
 from spectile.formats.writing import write_spectra
-from tests.formats.spectra_cases import (
+from tests.support.spectra_cases import (
     MGF,
     MSP,
     PEAK_ROWS,

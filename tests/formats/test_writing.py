@@ -19,7 +19,7 @@ from spectile.formats.reading import read_files
 from spectile.formats.writing import write_spectra
 from spectile.metadata import in_order
 from spectile.storage import library
-from tests.formats.spectra_cases import MGF, MSP, TWO, assert_same
+from tests.support.spectra_cases import MGF, MSP, TWO, assert_same
 
 SUFFIXES = ["mgf", "msp", "msp.gz", "tsv", "csv", "parquet", "zarr"]
 WORDS = st.text("ab1 =:;,'\"#+-@\té\u03b2", min_size=1, max_size=8).filter(lambda w: w == w.strip())

@@ -15,10 +15,10 @@ import spectile
 from spectile import InputError
 from spectile.app.folders import Output
 from spectile.cli import main
-from spectile.formats.configs import read_config
-from spectile.formats.embeddings import read_embeddings
+from spectile.matching.configs import read_config
 from spectile.models.ms2deepscore import load_model
 from spectile.models.ms2deepscore.archives import archive_bytes, read_archive
+from spectile.similarities.embedding_files import read_embeddings
 from spectile.storage.keys import Key
 from spectile.storage.results import Store
 from tests.released.write import train_on

@@ -11,7 +11,7 @@ from pathlib import Path
 from shutil import copytree, ignore_patterns
 
 import spectile
-from spectile.chemistry.simulation import simulate_spectra
+from spectile.evaluation.simulation import simulate_spectra
 from spectile.formats.writing import write_spectra
 from spectile.models.ms2deepscore import RECIPES, model_bytes, train
 from spectile.models.ms2deepscore.encoding import Grid

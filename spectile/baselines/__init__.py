@@ -1,0 +1,1 @@
+"""The nearest-neighbour paper's settings, grid, tables and guard."""

@@ -1,0 +1,1 @@
+"""Libraries, candidates, methods, the search loop, hits and networks."""

@@ -1,0 +1,45 @@
+"""One pair of spectra under every similarity."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectile.errors import InputError
+from spectile.matching.methods import Pairing
+from spectile.matching.tiles import score_pairs
+from spectile.similarities.catalogue import CATALOGUE
+from spectile.similarities.dense import Dense
+from spectile.similarities.similarity import Similarity
+from spectile.spectra import Spectra
+
+
+@dataclass(frozen=True)
+class Measured:
+    name: str
+    score: float | None
+    reason: str = ""  # why there is no score
+
+
+def refuse_unscorable(similarity: Similarity, *sides: Spectra) -> None:
+    for side in sides:
+        if reason := similarity.unscorable(side)[0]:
+            raise InputError(f"{side.metadata['id'][0]!r} cannot be scored: {reason}.")
+
+
+def all_measures(
+    pairing: Pairing, chosen: Similarity, query: Spectra, reference: Spectra
+) -> list[Measured]:
+    """Each similarity takes those of `chosen`'s settings that it has. Only `chosen` has a model."""
+    measured, first, settings = [], np.zeros(1, np.int64), chosen.settings()
+    for name, kind in CATALOGUE.items():
+        if issubclass(kind, Dense) and name != chosen.name:
+            continue
+        own = {key: settings[key] for key in kind.parameter_names() if key in settings}
+        try:
+            similarity = pairing.method(name, own).similarity
+            refuse_unscorable(similarity, query, reference)
+            score = score_pairs(similarity, query, reference, first, first)[0][0]
+            measured.append(Measured(name, float(score)))
+        except InputError as error:
+            measured.append(Measured(name, None, str(error)))
+    return measured

@@ -1,0 +1,97 @@
+"""A molecular network as tables of nodes and edges, and as GraphML for Cytoscape."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import polars as pl
+
+from spectile.arrays import Ints
+from spectile.matching.tiles import score_pairs
+from spectile.replacing import replacing
+from spectile.similarities.indexed import IndexedSimilarity
+from spectile.similarities.similarity import Similarity
+from spectile.spectra import Spectra
+
+_OWN_COLUMNS = ("feature_id", "file", "retention_time", "charge", "polarity", "adduct", "formula")
+_NOT_IN_XML = r"[\x00-\x08\x0B\x0C\x0E-\x1F\x{FFFE}\x{FFFF}]"
+
+
+def node_names(ids: pl.Series) -> pl.Series:
+    """The ids; one that is repeated gets its spectrum's number, as in `17 #204`."""
+    names = ids.str.replace_all(_NOT_IN_XML, " ")
+    numbers = pl.int_range(1, len(ids) + 1, eager=True).cast(pl.String)
+    while (repeated := names.is_duplicated()).any():
+        names = (names + " #" + numbers).zip_with(repeated, names)
+    return names.alias("node")
+
+
+def nodes_table(
+    spectra: Spectra, component_of: Ints, reasons: pl.Series, hits: pl.DataFrame | None
+) -> pl.DataFrame:
+    """A row for each spectrum. `hits` is a table of hits with one row for each, too."""
+    present = spectra.metadata.columns
+    nodes = spectra.metadata.select(
+        node_names(spectra.metadata["id"]),
+        pl.col("id").alias("spectrum_id"),
+        pl.Series("precursor_mz", spectra.precursor_mz, nan_to_null=True),
+        pl.Series("peaks", spectra.sizes),
+        pl.Series("component", component_of),
+        *(name for name in (*_OWN_COLUMNS, "smiles", "inchikey") if name in present),
+        # Cytoscape keeps `name` for the node's own.
+        spectra.column("name").alias("compound_name"),
+        reasons.alias("reason"),
+    )
+    labels = [
+        pl.col("compound_name"),
+        pl.col("precursor_mz").round(4).cast(pl.String),
+        pl.col("node"),
+    ]
+    if hits is not None:
+        named = (
+            "name",
+            "score",
+            "matched_peaks",
+            "precursor_difference",
+            "formula",
+            "smiles",
+            "inchikey",
+        )
+        nodes = nodes.hstack(hits.select("library_id", pl.col(named).name.prefix("library_")))
+        labels = [pl.col("library_name"), pl.col("library_id"), *labels]
+    return nodes.select("node", pl.coalesce(labels).alias("label"), pl.exclude("node"))
+
+
+def edges_table(
+    spectra: Spectra, similarity: Similarity, edges: pl.DataFrame, nodes: pl.DataFrame
+) -> pl.DataFrame:
+    """The edges between named nodes, with what is known of each."""
+    sources, targets = edges["source"].to_numpy(), edges["target"].to_numpy()
+    further = similarity.hit_columns(spectra, spectra, sources, targets)
+    columns = {
+        "source": nodes["node"][sources],
+        "target": nodes["node"][targets],
+        "score": edges["score"],
+        **further,
+        "mass_difference": (spectra.precursor_mz[targets] - spectra.precursor_mz[sources]).round(6),
+        "component": nodes["component"][sources],
+    }
+    if isinstance(similarity, IndexedSimilarity):
+        columns["matched_peaks"] = score_pairs(similarity, spectra, spectra, sources, targets)[1]
+    return pl.DataFrame(columns, nan_to_null=True)
+
+
+def write_graphml(nodes: pl.DataFrame, edges: pl.DataFrame, path: Path) -> None:
+    graph = nx.Graph()
+    graph.add_nodes_from((row.pop("node"), row) for row in _attributes(nodes))
+    graph.add_edges_from((row.pop("source"), row.pop("target"), row) for row in _attributes(edges))
+    with replacing(path) as draft:
+        nx.write_graphml(graph, draft)
+
+
+def _attributes(table: pl.DataFrame) -> Iterator[dict[str, Any]]:
+    """GraphML has no missing value, and XML no control characters."""
+    printable = table.with_columns(pl.col(pl.String).str.replace_all(_NOT_IN_XML, " "))
+    for row in printable.iter_rows(named=True):
+        yield {name: value for name, value in row.items() if value is not None}

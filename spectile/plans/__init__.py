@@ -1,0 +1,1 @@
+"""Plans cut work into jobs, submit them and collect what they store."""

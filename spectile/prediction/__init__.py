@@ -1,0 +1,1 @@
+"""Fingerprints, formulas and candidates for spectra that are in no library."""

@@ -1,0 +1,105 @@
+"""The sub-formula rule: token cosine + alpha x weighted Bray-Curtis similarity of formulas."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from spectile.arrays import Array, Floats, Ints, gather, offsets_of, row_of_each
+from spectile.kernels import subformula
+from spectile.prediction.tokens import Tokens, distinct, element_counts
+from spectile.spectra.peaks import unit_weights
+
+QUERIES_A_BATCH = 256
+
+
+class Rule(NamedTuple):
+    w: float  # the weight of a heteroatom; carbon and hydrogen weigh 1
+    alpha: float
+
+
+class Rankings(NamedTuple):
+    queries: Ints
+    rows: Ints  # (queries, rules, k), by falling score and then rising row
+    scores: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class TokenLibrary:
+    """A whole library's tokens. It cannot be tiled: its vocabulary decides a query's norm."""
+
+    vocabulary: Array
+    index: subformula.TokenIndex
+    formulas: list[str]
+
+    @classmethod
+    def build(cls, tokens: Tokens, formulas: pl.Series) -> TokenLibrary:
+        names, formula_of = distinct(formulas)
+        row_of = np.argsort(formula_of, kind="stable")
+        slot_of = np.argsort(row_of)
+        order = np.argsort(tokens.tokens)
+        ordered = tokens.tokens[order]
+        firsts = np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - np.uint64(1)))
+        index = subformula.TokenIndex(
+            starts=np.append(firsts, len(order)),
+            slots=slot_of[row_of_each(tokens.offsets)].astype(np.uint32)[order],
+            weights=unit_weights(tokens.weights, tokens.offsets)[order],
+            groups=offsets_of(np.bincount(formula_of)),
+            row_of=row_of,
+            slot_of=slot_of,
+            group_of=formula_of[row_of],
+        )
+        return cls(ordered[firsts], index, names)
+
+    def known(self, queries: Tokens, rarity: bool = False) -> tuple[Ints, Floats, Ints]:
+        """The queries as a ragged array of places in the vocabulary, with unit weights."""
+        places = np.searchsorted(self.vocabulary, queries.tokens)
+        inside = np.flatnonzero(places < len(self.vocabulary))
+        # Tokens that no library spectrum has are dropped before the vector is normalised.
+        known = inside[self.vocabulary[places[inside]] == queries.tokens[inside]]
+        tokens, offsets = places[known], np.searchsorted(known, queries.offsets)
+        weights = queries.weights[known]
+        if rarity:
+            holders = self.index.starts[tokens + 1] - self.index.starts[tokens]
+            weights = weights * np.log1p(len(self.index.row_of) / holders)
+        return tokens, unit_weights(weights, offsets), offsets
+
+    def best_of_groups(self, queries: Tokens, rarity: bool = False) -> tuple[Floats, Ints]:
+        """The best token cosine in each group, and its row: both (queries, groups).
+
+        A group is the rows that `build` was given one formula, or any other label, for. With
+        `rarity`, a query's token weighs more the fewer rows have it.
+        """
+        return subformula.group_best(self.index, *self.known(queries, rarity))
+
+    def rank(
+        self, queries: Tokens, formulas: pl.Series, rules: Sequence[Rule], k: int
+    ) -> Iterator[Rankings]:
+        """The best k (or the whole library) under each rule, for a batch of queries at a time."""
+        tokens, weights, offsets = self.known(queries)
+        names, formula_of = distinct(formulas)
+        counts = element_counts([*names, *self.formulas])[1].astype(float)
+        library_counts = np.ascontiguousarray(counts[len(names) :].T)
+        ws, weight_of = np.unique([float(rule.w) for rule in rules], return_inverse=True)
+        alphas = np.array([rule.alpha for rule in rules], float)
+        order = np.argsort(formula_of)
+        for start in range(0, len(order), QUERIES_A_BATCH):
+            batch = order[start : start + QUERIES_A_BATCH]
+            picked, batch_offsets = gather(offsets, batch)
+            rows, scores = subformula.rank(
+                self.index,
+                library_counts,
+                tokens[picked],
+                weights[picked],
+                batch_offsets,
+                counts[formula_of[batch]],
+                ws,
+                weight_of,
+                alphas,
+                min(k, len(self.index.row_of)),
+            )
+            yield Rankings(batch, rows, scores)

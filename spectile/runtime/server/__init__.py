@@ -1,0 +1,1 @@
+"""The Prefect server that one user's commands share."""

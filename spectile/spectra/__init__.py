@@ -1,0 +1,183 @@
+"""Many spectra packed into flat arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from spectile.arrays import Array, Floats, Ints, Mask, gather, offsets_of, row_of_each
+from spectile.errors import InputError
+
+if TYPE_CHECKING:
+    import matchms
+
+EMBEDDING_COLUMN = "embedding"  # of spectra that carry a model's embeddings
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spectra:
+    """Read-only spectra. Row order never changes, because it breaks ties.
+
+    Spectrum i has the peaks `offsets[i]:offsets[i + 1]`, sorted by m/z; it may have none.
+    `from_arrays` and `from_peaks` check and sort their input; the constructor trusts it.
+    """
+
+    mz: Floats  # (peaks,)
+    intensity: Floats  # (peaks,), as measured
+    offsets: Ints  # (spectra + 1,)
+    precursor_mz: Floats  # (spectra,), NaN when absent
+    metadata: pl.DataFrame  # one row a spectrum; always has the text column `id`
+
+    def __post_init__(self) -> None:
+        # One dtype and layout for every Spectra, so that each kernel compiles once.
+        for name in ("mz", "intensity", "offsets", "precursor_mz"):
+            dtype = np.int64 if name == "offsets" else np.float64
+            view = np.ascontiguousarray(getattr(self, name), dtype).view()
+            view.flags.writeable = False
+            object.__setattr__(self, name, view)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        mz: ArrayLike,
+        intensity: ArrayLike,
+        offsets: ArrayLike,
+        precursor_mz: ArrayLike | None = None,
+        metadata: pl.DataFrame | None = None,
+    ) -> Spectra:
+        """Check flat arrays and sort each spectrum by m/z. Missing ids count from 1."""
+        count = np.size(offsets) - 1
+        precursors = np.full(count, np.nan) if precursor_mz is None else precursor_mz
+        precursors = np.asarray(precursors, np.float64)
+        if metadata is None or "id" not in metadata.columns:
+            ids = pl.int_range(1, count + 1, eager=True).cast(pl.String).alias("id")
+            metadata = ids.to_frame() if metadata is None else metadata.with_columns(ids)
+        spectra = cls(
+            np.asarray(mz),
+            np.asarray(intensity),
+            np.asarray(offsets),
+            np.where(np.isfinite(precursors) & (precursors > 0), precursors, np.nan),
+            metadata,
+        )
+        spectra._check()
+        return spectra._sorted()
+
+    @classmethod
+    def from_peaks(
+        cls,
+        peaks: Iterable[ArrayLike],
+        precursor_mz: ArrayLike | None = None,
+        metadata: pl.DataFrame | None = None,
+    ) -> Spectra:
+        """Pack spectra given as (peaks, 2) arrays of m/z and intensity."""
+        tables = [np.asarray(table, np.float64) for table in peaks]
+        if any(table.size and table.shape[1:] != (2,) for table in tables):
+            raise InputError("Give each spectrum as a list of (m/z, intensity) pairs.")
+        flat = np.concatenate([np.empty((0, 2)), *(table for table in tables if table.size)])
+        offsets = offsets_of([table.size // 2 for table in tables])
+        return cls.from_arrays(flat[:, 0], flat[:, 1], offsets, precursor_mz, metadata)
+
+    @classmethod
+    def from_matchms(cls, spectra: Iterable[matchms.Spectrum]) -> Spectra:
+        """Pack matchms spectra, with their metadata."""
+        from spectile.spectra.matchms_objects import from_matchms
+
+        return from_matchms(spectra)
+
+    def to_matchms(self) -> list[matchms.Spectrum]:
+        """The same spectra as matchms objects, with their metadata."""
+        from spectile.spectra.matchms_objects import to_matchms
+
+        return to_matchms(self)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Spectra]) -> Spectra:
+        """Join one or more parts in order. A column that a part lacks is null there."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            np.concatenate([part.mz for part in parts]),
+            np.concatenate([part.intensity for part in parts]),
+            offsets_of(np.concatenate([part.sizes for part in parts])),
+            np.concatenate([part.precursor_mz for part in parts]),
+            pl.concat([part.metadata for part in parts], how="diagonal_relaxed"),
+        )
+
+    def __len__(self) -> int:
+        return len(self.precursor_mz)
+
+    def __repr__(self) -> str:
+        return f"<Spectra: {len(self):,} spectra, {len(self.mz):,} peaks>"
+
+    def __getitem__(self, which: int | slice | Sequence[int] | Array) -> Spectra:
+        """The spectra picked by a row, a slice, a list of rows or a mask."""
+        peaks: slice | Ints
+        if isinstance(which, slice) and which.step in (None, 1):
+            span = range(len(self))[which]
+            bounds = self.offsets[span.start : span.start + len(span) + 1]
+            peaks, offsets = slice(bounds[0], bounds[-1]), bounds - bounds[0]
+            precursors, metadata = self.precursor_mz[which], self.metadata[which]
+        else:
+            rows = np.atleast_1d(np.arange(len(self))[which])
+            peaks, offsets = gather(self.offsets, rows)
+            precursors, metadata = self.precursor_mz[rows], self.metadata[rows]
+        return Spectra(self.mz[peaks], self.intensity[peaks], offsets, precursors, metadata)
+
+    @property
+    def sizes(self) -> Ints:
+        """The number of peaks in each spectrum."""
+        return np.diff(self.offsets)
+
+    def peaks(self, row: int) -> Floats:
+        """One spectrum as a (peaks, 2) array of m/z and intensity."""
+        row = range(len(self))[row]
+        span = slice(self.offsets[row], self.offsets[row + 1])
+        return np.column_stack((self.mz[span], self.intensity[span]))
+
+    def column(self, name: str, dtype: Any = pl.String) -> pl.Series:
+        """A metadata column; all null if these spectra do not have it."""
+        if name in self.metadata.columns:
+            return self.metadata[name]
+        return pl.repeat(None, len(self), dtype=dtype, eager=True).alias(name)
+
+    def keep_peaks(self, keep: Mask) -> Spectra:
+        """The same spectra with only the marked peaks."""
+        if keep.all():
+            return self
+        kept = np.flatnonzero(keep)
+        offsets = np.searchsorted(kept, self.offsets)
+        return replace(self, mz=self.mz[kept], intensity=self.intensity[kept], offsets=offsets)
+
+    def _check(self) -> None:
+        if not (
+            len(self.mz) == len(self.intensity) == self.offsets[-1]
+            and len(self.offsets) - 1 == len(self) == self.metadata.height
+            and self.offsets[0] == 0
+            and (self.sizes >= 0).all()
+        ):
+            raise InputError("The peaks, offsets, precursors and metadata differ in length.")
+        for name, values in (("m/z", self.mz), ("intensity", self.intensity)):
+            bad = np.flatnonzero(~(np.isfinite(values) & (values >= 0)))
+            if len(bad):
+                row = int(np.searchsorted(self.offsets, bad[0], side="right")) - 1
+                raise InputError(
+                    f"Spectrum {self.metadata['id'][row]!r} has {name} {values[bad[0]]}; "
+                    "peaks must be finite and not negative."
+                )
+
+    def _sorted(self) -> Spectra:
+        falls = np.flatnonzero(self.mz[1:] < self.mz[:-1]) + 1
+        rows = np.searchsorted(self.offsets, falls, side="right") - 1
+        unsorted = np.unique(rows[self.offsets[rows] != falls])
+        if not len(unsorted):
+            return self
+        peaks, offsets = gather(self.offsets, unsorted)
+        order = peaks[np.lexsort((self.mz[peaks], row_of_each(offsets)))]
+        mz, intensity = self.mz.copy(), self.intensity.copy()
+        mz[peaks], intensity[peaks] = self.mz[order], self.intensity[order]
+        return replace(self, mz=mz, intensity=intensity)
