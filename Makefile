@@ -23,7 +23,7 @@ test: install
 # Tests that need weed, chromium, docker-compose or strace skip without them.
 test-cluster: install
 	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target build/operator dask-kubernetes==2026.3.0
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow --numprocesses 2 --dist loadfile
 
 bench: install
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -16,7 +16,9 @@ import psutil
 
 from benchmarks.peers import split_spectra
 from benchmarks.timing import DATA, Usage, command_usage, cpu_seconds, report
-from spectile.matching.tiles import Candidates, library_blocks
+from spectile.api.benchmark import benchmark
+from spectile.matching.candidates import Candidates
+from spectile.matching.tiles import library_blocks
 from spectile.runtime.session import session
 from spectile.similarities.catalogue import similarity_named
 from spectile.storage.blocks import put_blocks
@@ -53,6 +55,11 @@ class PlainJobs:
     wait_for_all = wait
 
 
+def run_plainly(split, out):
+    arguments = benchmark.arguments({"data": SPECTRA, "split": split, "out": out})
+    benchmark.run_here(arguments, open_jobs=partial(PlainJobs.open, f"{out}/store.zarr"))
+
+
 def all_cpu():
     """Of this process and all below it, the Prefect server among them."""
     family = [psutil.Process(), *psutil.Process().children(recursive=True)]
@@ -71,7 +78,7 @@ def run(opened, split, **places):
     from spectile.flows import launching
 
     def work(out):
-        given = {"data": [SPECTRA], "splits": [split], "out": out, **places}
+        given = {"data": [SPECTRA], "split": [split], "out": out, **places}
         saved = launching.saved_parameters("benchmark", given)
         launching.drive("benchmark", made := launching.create_run(opened, "benchmark", saved))
         return {"task_runs": {"flow_run_id": {"any_": [str(made.id)]}}}
@@ -81,11 +88,8 @@ def run(opened, split, **places):
 
 
 def orchestration(opened, repeats=2):
-    from spectile.flows import benchmark
-
     def plain(out):
-        with patch.object(benchmark, "Jobs", PlainJobs):
-            cpu_seconds(lambda: benchmark.benchmark.fn([SPECTRA], out, [FULL]))
+        cpu_seconds(lambda: run_plainly(FULL, out))
 
     run(opened, SMALL, workers=1)  # start-up: imports, kernels and the server's first answers
     pairs = [(run(opened, FULL, workers=1), usage(plain)[0].cpu) for _ in range(repeats)]
@@ -125,10 +129,8 @@ def scaling(opened):
 
 def warm_up():
     """A worker's start-up: it loads every kernel, and matchms."""
-    from spectile.flows import benchmark
-
-    with tempfile.TemporaryDirectory() as out, patch.object(benchmark, "Jobs", PlainJobs):
-        benchmark.benchmark.fn([SPECTRA], out, [SMALL])
+    with tempfile.TemporaryDirectory() as out:
+        run_plainly(SMALL, out)
 
 
 def cached_rerun(out):

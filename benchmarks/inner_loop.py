@@ -5,9 +5,8 @@ from functools import partial
 import numba
 import numpy as np
 
-import spectile
 from benchmarks.peers import split_spectra
-from benchmarks.timing import cpu_seconds
+from benchmarks.timing import cpu_seconds, search_on_one_core
 from spectile.kernels.postings import accumulate
 from spectile.similarities.catalogue import similarity_named
 
@@ -41,7 +40,7 @@ def main():
     bare = cpu_seconds(partial(bare_scatter_add, slots, weights, sums, repeats), 3)
     depths = np.full(queries.sizes.max(), starts.shape[1], np.uint8)
     inner = cpu_seconds(partial(visit_every_posting, index.postings, probes, depths, sums), 2)
-    whole = cpu_seconds(partial(spectile.search, queries, library, "cosine", tolerance=0.1), 2)
+    whole = cpu_seconds(partial(search_on_one_core, queries, library, "cosine", tolerance=0.1), 2)
     for title, rate in (
         ("bare scatter-add", len(slots) * repeats / bare),
         (f"inner loop, on all {postings:,} postings", postings / inner),

@@ -10,7 +10,7 @@ import polars as pl
 
 import spectile
 from benchmarks.peers import MASSBANK, all_spectra, entropy_peer, split_spectra
-from benchmarks.timing import command_usage, cpu_seconds, report
+from benchmarks.timing import command_usage, cpu_seconds, report, search_on_one_core
 from spectile.formats.writing import write_spectra
 from spectile.similarities.aligned import MEASURES
 
@@ -38,14 +38,14 @@ TUNING = {
 def entropy_beside_peers():
     sides, peer, theirs = entropy_peer(*split_spectra("full-scaffold"), tolerance=0.02)
     for name in ("entropy", "shannon"):
-        ours = cpu_seconds(partial(spectile.search, *sides, name, tolerance=0.02), 3)
+        ours = cpu_seconds(partial(search_on_one_core, *sides, name, tolerance=0.02), 3)
         report(f"{name}, full-scaffold", ours, theirs, peer, 6)
 
 
 def slowest(title, sides, cases, target):
     rates = {}
     for name, settings in cases:
-        seconds = cpu_seconds(partial(spectile.search, *sides, name, **settings))
+        seconds = cpu_seconds(partial(search_on_one_core, *sides, name, **settings))
         rates[f"{name} {settings.get('order', '')}"] = len(sides[0]) * len(sides[1]) / seconds / 1e6
     worst = min(rates, key=rates.get)
     verdict = "met" if rates[worst] >= target else "MISSED"

@@ -11,7 +11,7 @@ from benchmarks.job import benchmark
 from benchmarks.matching import FILES, SPECTILE
 from benchmarks.peers import MASSBANK
 from benchmarks.timing import command_usage
-from spectile.reports.page import report_folder
+from spectile.reports.page import write_report
 
 
 def show(title, added, job):
@@ -28,7 +28,8 @@ def main():
         from spectile.reports.fingerprint_plots import plot_metrics
 
         save_figure(plot_metrics(pl.read_csv(folder / "metrics.csv")), folder / "metrics.png")
-        report_folder(folder, [], [folder / "metrics.png"], [])
+        plots = {"metrics": (folder / "metrics.png").read_bytes()}
+        write_report(folder / "report.html", {"flow": "benchmark"}, [], plots, [], None)
         added = time.process_time() - start
         show("benchmark, positive-scaffold", added, job - added)
         table = MASSBANK / "ms2.tsv.gz"

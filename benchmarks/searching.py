@@ -5,7 +5,7 @@ from functools import partial
 
 import spectile
 from benchmarks.peers import matchms_flash, matchms_seconds, split_spectra
-from benchmarks.timing import cpu_seconds, report
+from benchmarks.timing import cpu_seconds, report, search_on_one_core
 
 TARGETS = {
     ("cosine", 0.1): 150,
@@ -30,11 +30,11 @@ def main():
     queries, library = split_spectra("full-scaffold")
     spectile.search(queries[:50], library[:1000], "cosine")  # loads the kernels
     for (name, tolerance), target in TARGETS.items():
-        search = partial(spectile.search, queries, library, name, tolerance=tolerance)
+        search = partial(search_on_one_core, queries, library, name, tolerance=tolerance)
         theirs = matchms_seconds(matchms_flash(name, tolerance=tolerance), queries, library)
         report(f"{name}, {tolerance} Da", cpu_seconds(search, 2), theirs, "matchms", target)
     for name in ("cosine", "modified_cosine", "neutral_loss"):
-        search = partial(spectile.search, queries, library, name, tolerance=0.1)
+        search = partial(search_on_one_core, queries, library, name, tolerance=0.1)
         two, one = wall_seconds(partial(search, workers=2)), wall_seconds(search)
         report(f"{name}, 0.1 Da, two threads (wall)", two, one, "one thread", 1.7)
 

@@ -60,3 +60,9 @@ def report(case, ours, theirs, peer, target):
         f"  (target {target:g}x: {verdict})",
         flush=True,
     )
+
+
+def search_on_one_core(*arguments, workers=1, **keywords):
+    import spectile
+
+    return spectile.search(*arguments, workers=workers, **keywords)

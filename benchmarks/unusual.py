@@ -15,7 +15,7 @@ from benchmarks.peers import (
     perturbed,
     split_spectra,
 )
-from benchmarks.timing import cpu_seconds, report
+from benchmarks.timing import cpu_seconds, report, search_on_one_core
 from spectile.spectra.peaks import keep_highest
 
 
@@ -57,13 +57,13 @@ def main():
         for name in ("cosine", "modified_cosine", "neutral_loss"):
             if name != "cosine" and title == "EI":
                 continue
-            search = partial(spectile.search, queries, library, name, **ours)
+            search = partial(search_on_one_core, queries, library, name, **ours)
             peer = matchms_flash(name, **theirs)
             peers = matchms_seconds(peer, queries, library, ours.get("k", 10), sample)
             report(f"{name}, {title}", cpu_seconds(search, 2), peers, "matchms", 20)
         if title not in ("5 ppm", "intensity_power 0.5", "matchms's cleaning"):
             sides, peer, peers = entropy_peer(queries, library, **ours)
-            search = partial(spectile.search, *sides, "entropy", **ours)
+            search = partial(search_on_one_core, *sides, "entropy", **ours)
             report(f"entropy, {title}", cpu_seconds(search, 2), peers, peer, 2)
 
 

@@ -8,6 +8,7 @@ name: spectile
 definitions:
   common: &common
     name: spectile # `spectile submit` looks for this name
+    tags: [spectile] # by which `spectile runs` knows its own
     work_pool: {name: spectile}
     # parameters: {scheduler: "tls://scheduler:8786", store: "s3://spectile/store.zarr"}
 
@@ -17,6 +18,7 @@ pull: []
 deployments:
   - {<<: *common, entrypoint: spectile.flows.deployed.benchmark}
   - {<<: *common, entrypoint: spectile.flows.deployed.search}
+  - {<<: *common, entrypoint: spectile.flows.deployed.evaluate}
   - {<<: *common, entrypoint: spectile.flows.deployed.tune}
   - {<<: *common, entrypoint: spectile.flows.deployed.train}
   - {<<: *common, entrypoint: spectile.flows.deployed.embed}

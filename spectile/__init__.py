@@ -7,26 +7,68 @@ from spectile.errors import InputError, SpectileError
 from spectile.version import __version__
 
 if TYPE_CHECKING:
+    from spectile.api.benchmark import benchmark
+    from spectile.api.embed import embed
+    from spectile.api.evaluate import evaluate
+    from spectile.api.files import write
+    from spectile.api.mirror import plot_mirror
+    from spectile.api.network import network
+    from spectile.api.predict import predict
+    from spectile.api.score import score
+    from spectile.api.search import search
+    from spectile.api.train import train
+    from spectile.api.tune import tune
+    from spectile.api.uncertainty import uncertainty
     from spectile.formats.reading import read
-    from spectile.matching.searcher import search
+    from spectile.matching.library import Library
+    from spectile.matching.methods import Method
     from spectile.neighbours import Neighbours
+    from spectile.results.hits import Hits
     from spectile.spectra import Spectra
 
-__all__ = ["InputError", "Neighbours", "SpectileError", "Spectra", "__version__", "read", "search"]
+__all__ = [
+    "Hits",
+    "InputError",
+    "Library",
+    "Method",
+    "Neighbours",
+    "SpectileError",
+    "Spectra",
+    "__version__",
+    "benchmark",
+    "embed",
+    "evaluate",
+    "network",
+    "plot_mirror",
+    "predict",
+    "read",
+    "score",
+    "search",
+    "train",
+    "tune",
+    "uncertainty",
+    "write",
+]
 
-# Loaded on first use, so that `spectile --help` does not wait for NumPy.
+# Loaded on first use, so that `spectile --help` does not wait for NumPy. Any other name is the
+# verb in the module of its name.
 _HOMES = {
+    "Hits": "spectile.results.hits",
+    "Library": "spectile.matching.library",
+    "Method": "spectile.matching.methods",
     "Neighbours": "spectile.neighbours",
     "Spectra": "spectile.spectra",
+    "plot_mirror": "spectile.api.mirror",
     "read": "spectile.formats.reading",
-    "search": "spectile.matching.searcher",
+    "write": "spectile.api.files",
 }
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'spectile' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    globals()[name] = getattr(import_module(_HOMES.get(name, f"spectile.api.{name}")), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

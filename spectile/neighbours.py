@@ -40,6 +40,14 @@ class Neighbours:
     def __getitem__(self, queries: slice | Ints | Mask) -> Neighbours:
         return Neighbours(self.rows[queries], self.scores[queries])
 
+    def first(self, k: int) -> Neighbours:
+        """Each query's best k of these."""
+        return Neighbours(self.rows[:, :k], self.scores[:, :k])
+
+    def is_hit(self) -> Mask:
+        """Which places hold a neighbour that does not score 0."""
+        return np.asarray((self.rows >= 0) & (self.scores != 0))
+
     def merge(self, other: Neighbours) -> Neighbours:
         """The best of two searches of the same queries in different library rows."""
         rows, scores = np.hstack((self.rows, other.rows)), np.hstack((self.scores, other.scores))

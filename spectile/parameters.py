@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from spectile.errors import InputError
@@ -67,6 +67,15 @@ def count(value: Any) -> int:
 
 def positive_count(value: Any) -> int:
     return count(positive(value))
+
+
+def count_between(least: int, most: int) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        if not least <= number(value) <= most:
+            raise ValueError(f"a whole number from {least:,} to {most:,}")
+        return count(value)
+
+    return parse
 
 
 def tolerance(value: Any) -> Tolerance:
@@ -220,17 +229,48 @@ class Settings:
     """A frozen set of parameters, each checked and brought to one form."""
 
     def __post_init__(self) -> None:
-        for name in self.parameter_names():
-            object.__setattr__(self, name, checked(name, getattr(self, name)))
+        for name, parse in self.parsers().items():
+            object.__setattr__(self, name, checked(name, getattr(self, name), parse))
+
+    @classmethod
+    def parsers(cls) -> dict[str, Callable[[Any], Any]]:
+        """How to check each field that is in PARAMETERS, or was declared with `setting`."""
+        return {
+            own.name: own.metadata.get("parse") or PARAMETERS[own.name].parse
+            for own in fields(cls)
+            if own.name in PARAMETERS or "parse" in own.metadata
+        }
 
     @classmethod
     def parameter_names(cls) -> list[str]:
-        return [field.name for field in fields(cls) if field.name in PARAMETERS]
+        return list(cls.parsers())
+
+    def changes(self) -> dict[str, str]:
+        """The parameters that differ from their defaults, as text for people."""
+        values = {name: getattr(self, name) for name in self.parameter_names()}
+        return {
+            name: _as_words(value)
+            for name, value in values.items()
+            if value != getattr(type(self), name, None)
+        }
 
     def settings(self) -> dict[str, Any]:
         """The parameters as plain values, from which the same object can be made again."""
         values = {name: getattr(self, name) for name in self.parameter_names()}
         return {name: plain(value) for name, value in values.items()}
+
+
+def setting(default: Any, parse: Callable[[Any], Any] = number) -> Any:
+    """A field of a third party's similarity that is a setting of its own, given with `--set`."""
+    return field(default=default, metadata={"parse": parse})
+
+
+def _as_words(value: Any) -> str:
+    if isinstance(value, tuple) and value and isinstance(value[0], tuple):
+        return " ".join(f"{name}={weight:g}" for name, weight in value)
+    if isinstance(value, tuple):
+        return f"({len(value):,})"
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def plain(value: Any) -> Any:

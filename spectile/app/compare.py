@@ -15,7 +15,7 @@ from spectile.app.mirror_view import Pair, mirror_ui, serve_mirror
 from spectile.app.work import Work
 from spectile.errors import InputError
 from spectile.matching.measures import Measured, all_measures
-from spectile.matching.methods import Pairing
+from spectile.matching.methods import Pairing, resolve
 from spectile.spectra import Spectra
 
 SIDES = {"upper": "Above", "lower": "Below"}
@@ -105,7 +105,7 @@ def serve_compare(session: Session, data: Data, form: Form) -> Callable[[int, in
 
     @reactive.calc
     def pairing() -> Pairing:
-        return Pairing(*map(spectra, SIDES))
+        return Pairing(spectra("upper"), data.source(inputs.lower_from()).library)
 
     @reactive.calc
     def chosen() -> Pair | str:
@@ -113,10 +113,10 @@ def serve_compare(session: Session, data: Data, form: Form) -> Callable[[int, in
         req(inputs.page() == "Compare")
         try:
             both, rows = pairing(), tuple(map(row, SIDES))
-            method = both.method(*form.request())
+            method = resolve(both, form.layer())
         except InputError as error:
             return str(error)
-        return Pair(both.queries[rows[0]], both.library[rows[1]], method, (both, rows))
+        return Pair(both.queries[rows[0]], both.library.spectra[rows[1]], method, (both, rows))
 
     def pair() -> Pair | None:
         return shown if isinstance(shown := chosen(), Pair) else None

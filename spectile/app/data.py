@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +17,9 @@ from spectile.errors import InputError
 from spectile.evaluation.simulation import COLLISION_ENERGIES, simulate_spectra
 from spectile.formats.reading import Reading, read_files
 from spectile.formats.writing import write_spectra
-from spectile.matching.search_inputs import SearchInputs
+from spectile.matching.library import Library
+from spectile.matching.methods import Pairing
+from spectile.remarks import Remarks
 
 ROLES = {"queries": "Queries", "library": "Library"}
 EXAMPLE_COMPOUNDS = 150
@@ -28,6 +30,11 @@ class Source:
     reading: Reading
     files: list[str]  # as a command would name them
     simulated: bytes = b""  # the file itself, if it is the example
+
+    @cached_property
+    def library(self) -> Library:
+        """These spectra as a library, which keeps what searches prepare."""
+        return Library(self.reading)
 
     @property
     def argument(self) -> str:
@@ -45,7 +52,9 @@ def read_upload(upload: Upload) -> Source:
         upload.delete()
     chosen = pl.col("file", "reason").map_elements(upload.as_chosen, pl.String)
     skipped, remarks = reading.skipped.with_columns(chosen), map(upload.as_chosen, reading.notes)
-    return Source(replace(reading, skipped=skipped, notes=list(remarks)), upload.names)
+    return Source(
+        replace(reading, remarks=Remarks(tuple(remarks), skipped), paths=()), upload.names
+    )
 
 
 @cache
@@ -56,7 +65,7 @@ def example(role: str) -> Source:
     with TemporaryDirectory() as folder:
         path = Path(folder, f"simulated-{role}.mgf")
         write_spectra(spectra[is_query == (role == "queries")], path)
-        return Source(read_files(path), [path.name], path.read_bytes())
+        return Source(replace(read_files(path), paths=()), [path.name], path.read_bytes())
 
 
 def data_ui(limit_mb: int) -> TagChild:
@@ -83,7 +92,7 @@ class Data:
     ) -> None:
         self.sources = {role: Work[Source]() for role in ROLES}
         self.sources["library"].settle(library)
-        self.inputs = reactive.calc(self._inputs)
+        self.pairing = reactive.calc(self._pairing)
         for role in ROLES:
             receivers[role] = partial(self._read, role)
             shows(session, f"{role}_status")(partial(self._status, role))
@@ -108,9 +117,9 @@ class Data:
             raise InputError(f"Upload the {role} first, or load the example data.")
         return source
 
-    def _inputs(self) -> SearchInputs:
+    def _pairing(self) -> Pairing:
         """InputError while either side is missing."""
-        return SearchInputs(self.source("queries").reading, self.source("library").reading)
+        return Pairing(self.source("queries").reading.spectra, self.source("library").library)
 
     def arguments(self) -> list[str]:
         """The files, as a command takes them."""

@@ -7,15 +7,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import orjson
 import polars as pl
 
 from spectile.errors import InputError, check_version
 from spectile.formats.outputs import restore_text
-from spectile.reports.records import RECORD_VERSION
+from spectile.formats.run_records import RECORD, RECORD_VERSION, read_record
 from spectile.storage.results import DEFAULT_NAME
 
-RECORD = "settings.json"
 TABLES = {".csv": ",", ".tsv": "\t"}
 DEEPEST = 3
 MOST_FOLDERS = 5000  # looked into, so that a home directory takes a moment
@@ -40,22 +38,11 @@ def _is_plain(path: Path) -> bool:
     return os.path.isfile(path) and not path.is_symlink()  # noqa: PTH113 (False where forbidden)
 
 
-def read_record(folder: Path) -> dict[str, Any] | None:
-    """None unless spectile wrote the folder."""
-    path = folder / RECORD
-    if not _is_plain(path) or path.stat().st_size > LARGEST_SHOWN:
-        return None
-    try:
-        record = orjson.loads(path.read_bytes())
-    except (OSError, orjson.JSONDecodeError):
-        return None
-    ours = isinstance(record, dict) and record.keys() >= {"flow", "format_version", "versions"}
-    return record if ours else None
-
-
 def find_outputs(root: Path) -> dict[str, str]:
     """The flow of each output folder in `root`, by its relative path."""
-    records = ((folder, read_record(folder)) for folder in islice(_walk(root), MOST_FOLDERS))
+    records = (
+        (folder, read_record(folder / RECORD)) for folder in islice(_walk(root), MOST_FOLDERS)
+    )
     return {str(path.relative_to(root)): str(record["flow"]) for path, record in records if record}
 
 
@@ -68,7 +55,7 @@ class Output:
 
     @classmethod
     def open(cls, folder: Path, name: str) -> "Output":
-        if (record := read_record(folder)) is None:
+        if (record := read_record(folder / RECORD)) is None:
             raise InputError(f"{name} has no {RECORD} from spectile, so it is no output folder.")
         check_version(name, record["format_version"], RECORD_VERSION)
         files = [path for path in sorted(folder.iterdir()) if _is_plain(path)]

@@ -12,14 +12,12 @@ from shiny import Session, reactive, ui
 from spectile.app.data import Data
 from spectile.app.widgets import folded, hint, problem, shows
 from spectile.errors import InputError, unknown_name
-from spectile.kernels.measures import BINARY
-from spectile.matching.methods import AUTO, Method, Pairing
-from spectile.matching.tiles import Candidates
+from spectile.matching.candidates import Candidates
+from spectile.matching.methods import AUTO, Method, Pairing, kind_of, resolve
 from spectile.models.sources import ModelSource
 from spectile.parameters import PARAMETERS, switch
-from spectile.similarities.aligned import Aligned
-from spectile.similarities.catalogue import CATALOGUE
-from spectile.similarities.learned import Learned
+from spectile.similarities.aligned import BINARY_MEASURES
+from spectile.similarities.catalogue import CATALOGUE, load_plugins
 from spectile.similarities.similarity import Similarity
 
 # These name the server's files and hardware, so only whoever starts the app sets them.
@@ -80,11 +78,16 @@ class Menu:
         self.server_settings = server_settings
         model = server_settings.get("model")
         self.learned = ModelSource.checked(model).kind if model else None
-        kinds: dict[str, type[Similarity]] = {AUTO: Aligned, **CATALOGUE}
+        load_plugins()
+        kinds: dict[str, type[Similarity]] = {AUTO: kind_of(AUTO), **CATALOGUE}
         self.takes = {
-            name: [key for key in kind.parameter_names() if key not in SERVER_SETTINGS]
+            name: [
+                key
+                for key in kind.parameter_names()
+                if key in PARAMETERS and key not in SERVER_SETTINGS
+            ]
             for name, kind in kinds.items()
-            if not issubclass(kind, Learned) or name == self.learned
+            if not kind.needs_model or name == self.learned
         }
         taken = {key for keys in self.takes.values() for key in keys}
         self.own_settings = [key for key in PARAMETERS if key in taken]
@@ -93,7 +96,9 @@ class Menu:
     def ui(self) -> TagChild:
         groups: dict[str, dict[str, str]] = {"Recommended": {AUTO: "Automatic"}}
         for name in list(self.takes)[1:]:
-            group = "Peaks present or absent" if name in BINARY else "Peaks and intensities"
+            group = (
+                "Peaks present or absent" if name in BINARY_MEASURES else "Peaks and intensities"
+            )
             groups.setdefault("Learned" if name == self.learned else group, {})[name] = name
 
         def controls(names: list[str]) -> Tag:
@@ -129,7 +134,7 @@ class Form:
 
         @reactive.calc
         def method() -> Method:
-            return data.inputs().pairing.method(*self.request())
+            return resolve(data.pairing(), self.layer())
 
         self.method = method
 
@@ -167,6 +172,11 @@ class Form:
             settings["library_ids"] = re.split(r"\s*[,;]\s*", ids)
         return name, settings | dict(self.menu.server_settings if name == self.menu.learned else {})
 
+    def layer(self) -> dict[str, Any]:
+        """The form as keywords of a verb."""
+        name, settings = self.request()
+        return {"similarity": name, **settings}
+
     def options(self) -> list[str]:
         return options_of(*self.request())
 
@@ -175,7 +185,7 @@ class Form:
         settings = method.settings()
         name = settings.pop("similarity")
         mode = {key: settings[key] for key in ["mode"] if key in settings}
-        defaults = pairing.method(name, mode).settings()
+        defaults = resolve(pairing, mode, {"similarity": name}).settings()
         self._fill(name, mode | {k: v for k, v in settings.items() if v != defaults[k]})
 
     def _fill(self, name: str, settings: Mapping[str, Any]) -> None:

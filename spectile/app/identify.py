@@ -12,6 +12,7 @@ import polars as pl
 from htmltools import Tag, TagChild, tags
 from shiny import Session, reactive, req, ui
 
+from spectile.api.search import search as search_verb
 from spectile.app import widgets
 from spectile.app.data import Data
 from spectile.app.form import Form, label_of
@@ -21,13 +22,12 @@ from spectile.app.opinion import MODEL_TITLES, serve_opinion
 from spectile.app.work import Work
 from spectile.errors import InputError
 from spectile.formats.outputs import write_table
-from spectile.matching.hits import hits_table
+from spectile.formats.reading import Reading
+from spectile.matching.library import Library
 from spectile.matching.methods import Method
-from spectile.matching.search_inputs import SearchInputs
-from spectile.matching.searcher import nearest, unscorable_notes
 from spectile.parameters import checked, number, positive_count
 from spectile.reports.structures import pubchem_link, structure_svg
-from spectile.similarities.dense import Dense
+from spectile.results.hits import Hits
 from spectile.spectra import Spectra
 
 DEFAULT_TOP = 10
@@ -49,33 +49,36 @@ TITLES = {
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    inputs: SearchInputs
-    method: Method
-    hits: pl.DataFrame
-    notes: list[str]
+    """A search as the page shows it."""
+
+    result: Hits
 
     @classmethod
-    def run(cls, inputs: SearchInputs, method: Method, top: int, workers: int) -> "Search":
-        queries, library = inputs.queries.spectra, inputs.library.spectra
+    def run(cls, queries: Reading, library: Library, top: int, **keywords: Any) -> "Search":
         top = min(top, len(library))
-        if top * len(queries) > MOST_HITS:
+        if top * len(queries.spectra) > MOST_HITS:
             raise InputError(
-                f"That is up to {top * len(queries):,} hits, and the app holds {MOST_HITS:,}. "
-                "Ask for fewer, or use the command below."
+                f"That is up to {top * len(queries.spectra):,} hits, and the app holds "
+                f"{MOST_HITS:,}. Ask for fewer, or use the command below."
             )
-        notes = [*method.notes, *unscorable_notes(queries, library, method.similarity)]
-        found = nearest(queries, library, method.similarity, method.candidates, top, workers)
-        hits = hits_table(queries, library, method, found, inputs.queries.skipped)
-        return cls(inputs, method, hits, notes)
+        result = search_verb.quietly(queries, library, top=top, **keywords)
+        result.table()  # on this thread, not the page's
+        return cls(result)
+
+    @property
+    def hits(self) -> pl.DataFrame:
+        return self.result.table()
+
+    @property
+    def method(self) -> Method:
+        return self.result.method
 
     def titles(self) -> dict[str, str]:
         """The columns worth showing."""
         filled = (name for name in TITLES if name in self.hits.columns and self.hits[name].count())
         titles = {name: TITLES[name] for name in filled}
-        if isinstance(self.method.similarity, Dense):
-            titles.pop("matched_peaks", None)
-        if self.method.similarity.name == "ms2deepscore":
-            titles["score"] = MODEL_TITLES["score"]
+        if "score" in titles:
+            titles["score"] = self.method.similarity.score_title
         return titles
 
     def file(self, kind: str) -> bytes:
@@ -168,7 +171,8 @@ def serve_identify(
         asked.set(False)
         try:
             top = checked("Hits for each query", inputs.top(), positive_count)
-            work.start(partial(Search.run, data.inputs(), form.method(), top, workers))
+            sides = data.source("queries").reading, data.source("library").library
+            work.start(partial(Search.run, *sides, top, workers=workers, **form.layer()))
         except InputError as error:
             work.settle(error=str(error))
 
@@ -189,7 +193,7 @@ def serve_identify(
     @widgets.shows(session, "search_notes")
     def _notes() -> TagChild:
         if done := work.result():
-            return widgets.notes(done.notes)
+            return widgets.notes(done.result.record.remarks.notes)
         return widgets.welcome(
             "Identify spectra in a library",
             "Upload your spectra and a library on the left, or load the example data, and press "
@@ -220,8 +224,9 @@ def serve_identify(
         if hit().get("library_row") is None:
             return None
         done, places = search(), (hit()["query_row"], hit()["library_row"])
-        query = done.inputs.queries.spectra[places[0]]
-        return Pair(query, done.inputs.library.spectra[places[1]], done.method, (done, places))
+        query = done.result.queries.spectra[done.result.queries.row_of(places[0])]
+        library = data.source("library").reading
+        return Pair(query, library.spectra[library.row_of(places[1])], done.method, (done, places))
 
     serve_mirror(session, "hit_plot", pair)
     if form.menu.learned == "ms2deepscore":
@@ -244,7 +249,8 @@ def serve_identify(
     @reactive.event(inputs.to_compare)
     def _compare() -> None:
         req(pair())
-        compare(hit()["query_row"], hit()["library_row"])
+        sides = zip(("queries", "library"), ("query_row", "library_row"), strict=True)
+        compare(*(data.source(role).reading.row_of(hit()[column]) for role, column in sides))
 
     @widgets.shows(session, "search_command")
     def _command() -> TagChild:

@@ -67,7 +67,7 @@ def serve_mirror(session: Session, name: str, pair: Callable[[], Pair | None]) -
         def draw() -> tuple[Mirror, Screen, str]:
             stages = [stage] if stage in STAGES else STAGES
             mirror = Mirror(shown.query, shown.reference, shown.alignment, scale, stages, span)
-            return mirror, mirror.screen(), shown.method.describe_similarity()
+            return mirror, mirror.screen(), shown.method.similarity.describe()
 
         return work.start(draw)
 

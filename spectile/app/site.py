@@ -22,8 +22,6 @@ from spectile.app.identify import Search, identify_ui, serve_identify
 from spectile.app.results import results_ui, serve_results
 from spectile.app.tune import serve_tune, tune_ui
 from spectile.app.uploads import Uploads
-from spectile.matching.methods import AUTO
-from spectile.matching.search_inputs import SearchInputs
 from spectile.reports.mirror import Mirror
 
 STATIC = Path(__file__).parent / "static"
@@ -86,10 +84,9 @@ def create_app(site: Site) -> Gate:
 
 def _warm_up() -> None:
     """Load the kernels and the fonts while the visitor is still choosing files."""
-    inputs = SearchInputs(example("queries").reading, example("library").reading)
-    method = inputs.pairing.method(AUTO, {})
-    Search.run(inputs, method, 1, 1)
-    query, reference = inputs.queries.spectra[0], inputs.library.spectra[0]
+    queries, library = example("queries").reading, example("library").library
+    method = Search.run(queries, library, 1).method
+    query, reference = queries.spectra[0], library.spectra[0]
     Mirror(query, reference, method.similarity.align(query, reference)).screen()
 
 

@@ -1,6 +1,6 @@
 """The page that tunes settings, with the trials and the held-out accuracy of `spectile tune`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from io import BytesIO
@@ -12,22 +12,18 @@ from zipfile import ZipFile
 from htmltools import Tag, TagChild, tags
 from shiny import Session, reactive, req, ui
 
+from spectile.api.tune import tune
+from spectile.api.verb import Arguments
 from spectile.app import widgets
 from spectile.app.data import Data
 from spectile.app.form import Form, Menu, label_of
 from spectile.app.work import Work
 from spectile.errors import InputError, SpectileError, unknown_name
-from spectile.evaluation.tuning import EVOLVABLE, Experiment, Searcher, Space, Trial, Tuning
-from spectile.matching.methods import Method
-from spectile.matching.searcher import nearest
-from spectile.neighbours import Neighbours
-from spectile.parameters import checked, count, number
-from spectile.reports.accuracy import label_notes
+from spectile.evaluation.tuning import EVOLVABLE, Space, Trial
+from spectile.matching.methods import Method, Pairing
 from spectile.reports.figures import figure_bytes
-from spectile.reports.records import write_record
 from spectile.reports.tables import Table
-from spectile.reports.tuning import best_trials, plot_trials, trials_table, write_tuning
-from spectile.spectra import Spectra
+from spectile.reports.tuning import best_trials, plot_trials, trials_table
 
 WAYS = {"grid": "Grid search", "evolve": "Differential evolution"}
 # What each box starts with: values for the grid, and a range for evolution.
@@ -42,7 +38,7 @@ SUGGESTED = {
     "tolerance": ("0.005, 0.01, 0.05", "0.002:0.05"),
     "centroid_window": ("0.01, 0.05", "0.002:0.05"),
 }
-DEFAULTS = {"generations": 10, "holdout": 0.5, "seed": 0}
+DEFAULTS = {name: tune.options[name].default for name in ("generations", "holdout", "seed")}
 
 
 class CancelledError(SpectileError):
@@ -65,58 +61,37 @@ class Findings:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
-    tuning: Tuning
-    generations: int
-    holdout: float
-    seed: int
-    workers: int
+class TuningWork:
+    """One call of the verb, which the page can watch and stop."""
+
+    arguments: Arguments
+    pairing: Pairing
     trials: list[Trial] = field(default_factory=list)  # grows while it runs
     cancelled: Event = field(default_factory=Event)
 
-    def _searcher(self, queries: Spectra) -> Searcher:
-        def search(methods: Sequence[Method], k: int, _title: str) -> Iterator[Neighbours]:
-            library = self.tuning.pairing.library
-            for method in methods:
-                if self.cancelled.is_set():
-                    raise CancelledError
-                yield nearest(
-                    queries, library, method.similarity, method.candidates, k, self.workers
-                )
+    @property
+    def space(self) -> Space:
+        return Space.parse(*(self.arguments[name] for name in ("grid", "evolve", "generations")))
 
-        return search
+    def _add(self, trial: Trial) -> None:
+        self.trials.append(trial)
+        if self.cancelled.is_set():
+            raise CancelledError
 
     def __call__(self) -> Findings:
-        experiment = Experiment.plan(self.tuning, self.holdout, self.seed)
-        names, start = self.tuning.space.names, experiment.untuned
         try:
-            tuned = experiment.run(self._searcher, self.generations, self.trials.append)
+            result = tune.run_here(self.arguments, on_step=self._add)
         except CancelledError:
             note = f"Cancelled after {len(self.trials):,} trials, with no held-out accuracy."
-            if not self.trials:
-                return Findings([], [], [note])
-            table = trials_table(self.trials, names)
+            table = trials_table(self.trials, self.space.names)
             return Findings([best_trials(table)], [figure_bytes(plot_trials(table), "png")], [note])
-        notes = [f"Tuned: {tuned.best.describe()}.", f"Untuned: {start.describe()}."]
-        record = {name: getattr(self, name) for name in DEFAULTS}
-        with TemporaryDirectory() as name:
-            folder = Path(name)
-            tables, plots = write_tuning(
-                folder, tuned.trials, names, tuned.best, tuned.by_rank, experiment.split()
-            )
-            write_record(
-                folder,
-                "tune",
-                record | {"untuned": start.settings(), "tuned": tuned.best.settings()},
-            )
-            files = {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
-        notes += label_notes(experiment.truth)
-        return Findings(
-            tables[::-1], [files[plot.name] for plot in plots], notes, tuned.best, files
-        )
+        with TemporaryDirectory() as folder:
+            plots = [plot.read_bytes() for plot in result.write(Path(folder))]
+            files = {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
+        return Findings(result.summaries()[::-1], plots, result.notes, result.best, files)
 
     def progress(self) -> Tag:
-        done, most = len(self.trials), self.tuning.space.most_trials(self.generations)
+        done, most = len(self.trials), self.space.most_trials(self.arguments["generations"])
         text = f"Trial {min(done + 1, most):,} of {most:,}"
         if done:
             text += (
@@ -194,7 +169,7 @@ def tune_ui(menu: Menu) -> TagChild:
 
 def serve_tune(session: Session, data: Data, form: Form, workers: int) -> None:
     inputs, work = session.input, Work[Findings]()
-    runs: list[Run] = []  # the newest only
+    runs: list[TuningWork] = []  # the newest only
 
     def assignments() -> tuple[str, list[str]]:
         way = inputs.way()
@@ -203,15 +178,15 @@ def serve_tune(session: Session, data: Data, form: Form, workers: int) -> None:
             raise unknown_name("parameter", name, known)
         return way, [f"{name}={inputs[f'{way}_{name}']().replace(', ', ',')}" for name in names]
 
-    def planned() -> Run:
-        pairing, (way, texts) = data.inputs().pairing, assignments()
+    def planned() -> TuningWork:
+        pairing, (way, texts) = data.pairing(), assignments()
         if not texts:
             raise InputError("Choose at least one parameter to tune.")
-        generations, seed = (checked(n, inputs[n](), count) for n in ("generations", "seed"))
-        if not 0 < (holdout := checked("holdout", inputs.holdout(), number)) < 1:
-            raise InputError("The share of compounds held out must lie between 0 and 1.")
-        space = Space.parse(texts * (way == "grid"), texts * (way == "evolve"), generations)
-        return Run(Tuning(pairing, *form.request(), space), generations, holdout, seed, workers)
+        name, settings = form.request()
+        given = {option: inputs[option]() for option in DEFAULTS}
+        given |= {"queries": data.source("queries").reading, "library": pairing.library}
+        given |= {way: texts, "similarity": name, "settings": settings, "workers": workers}
+        return TuningWork(tune.arguments(given), pairing)
 
     def cancel() -> None:
         for run in runs:
@@ -262,7 +237,7 @@ def serve_tune(session: Session, data: Data, form: Form, workers: int) -> None:
     def _use() -> None:
         req(found := work.result())
         if found and found.best:
-            form.use(found.best, runs[0].tuning.pairing)
+            form.use(found.best, runs[0].pairing)
             ui.update_navset("page", selected="Identify")
 
     @widgets.shows(session, "tune_command")

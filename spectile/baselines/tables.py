@@ -20,6 +20,7 @@ from spectile.prediction.fingerprints import (
     Prediction,
     Scored,
     SetBits,
+    as_lists,
     best_tanimoto,
     consensus,
     score_predictions,
@@ -62,12 +63,6 @@ def audit(labels: Labels, split: Split) -> dict[str, float]:
         "leakage": float(labels.occurs("compound", split.test, split.train).mean()),
         "fp_oracle": float(best_tanimoto(labels.fingerprints, test, train).mean()),
     }
-
-
-def as_lists(values: pl.Series, offsets: Ints) -> pl.Series:
-    """A ragged array as a column of lists."""
-    spans = pl.DataFrame({"start": offsets[:-1], "size": np.diff(offsets)})
-    return spans.select(pl.lit(values.implode()).first().list.slice("start", "size")).to_series()
 
 
 def predict(

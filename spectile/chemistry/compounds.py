@@ -16,6 +16,8 @@ BLOCK_LETTERS = 14
 class Described(Protocol):
     """Spectra, as far as chemistry needs them."""
 
+    def __len__(self) -> int: ...
+
     def column(self, name: str) -> pl.Series:
         """A text column; all null if there is none of this name."""
 

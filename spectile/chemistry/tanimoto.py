@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from spectile.arrays import Array, Mask
-from spectile.chemistry.compounds import Described
+from spectile.chemistry.compounds import Described, structures_of
 from spectile.kernels.bits import fill_tanimoto
 
 Bits = NDArray[np.uint64]
@@ -33,10 +33,13 @@ def path_fingerprints(structures: Iterable[str | None]) -> tuple[Bits, Mask]:
 
 
 def structure_fingerprints(spectra: Described) -> tuple[Bits, Mask]:
-    """Each spectrum's path fingerprint, from its InChI or else its SMILES, and which have one."""
+    """Each spectrum's path fingerprint, from its InChI or else its SMILES, and which have one.
+
+    Here alone the InChI comes first, as in the ms2deepscore package: it fixes the tautomer.
+    """
     bits, usable = path_fingerprints(spectra.column("inchi"))
     rest = np.flatnonzero(~usable)
-    bits[rest], usable[rest] = path_fingerprints(spectra.column("smiles").gather(rest))
+    bits[rest], usable[rest] = path_fingerprints(structures_of(spectra).gather(rest))
     return bits, usable
 
 

@@ -6,10 +6,11 @@ from typing import Any, cast
 
 import click
 
+from spectile.api import VERBS, verb_named
 from spectile.errors import SpectileError
 from spectile.version import __version__
 
-# Each is `command` in the module of its name, imported only when it is asked for.
+# Each is a verb, or else `command` in the module of its name, imported only when it is asked for.
 SUMMARIES = {
     "app": "Identify, compare and tune in the browser.",
     "benchmark": "Predict fingerprints from nearest neighbours and write the tables.",
@@ -43,6 +44,10 @@ class LazyCommands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in SUMMARIES:
             return None
+        if cmd_name in VERBS:
+            from spectile.cli.verbs import command_of
+
+            return command_of(verb_named(cmd_name))
         return cast(click.Command, import_module(f"spectile.cli.{cmd_name}").command)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

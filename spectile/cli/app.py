@@ -9,8 +9,10 @@ from pathlib import Path
 
 import click
 
-from spectile.cli.search_options import setting_options
+from spectile.cli.verbs import given_settings, setting_options
 from spectile.errors import InputError, SpectileError
+
+_OF_THE_MODEL = ("model", "evaluator", "device")
 
 
 @click.command("app")
@@ -54,7 +56,6 @@ from spectile.errors import InputError, SpectileError
     metavar="N",
     help="How many cores a search uses. [default: all]",
 )
-@setting_options(["model", "evaluator", "device"])
 def command(
     port: int,
     token: str | None,
@@ -62,12 +63,13 @@ def command(
     results: Path,
     max_upload: int,
     workers: int | None,
-    settings: dict[str, str],
+    **options: str | None,
 ) -> None:
     """Identify, compare and tune in the browser, and look at results, until Ctrl-C.
 
     It listens on this machine only. From another, forward its port with `ssh -L`.
     """
+    settings = given_settings(options, _OF_THE_MODEL)
     if not find_spec("shiny"):
         raise SpectileError('The app needs Shiny. In the clone, run: pip install ".[app]"')
     if token is not None and not re.fullmatch(r"[A-Za-z0-9_.~-]+", token):
@@ -91,3 +93,6 @@ def command(
     click.echo(f"The app is at {address}\nCtrl-C stops it.")
     with listener, suppress(KeyboardInterrupt):
         serve(app, listener)
+
+
+command.params += setting_options(_OF_THE_MODEL)

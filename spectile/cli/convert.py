@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from spectile.cli.search_options import setting_options
+from spectile.cli.verbs import given_settings, setting_options
 from spectile.errors import InputError
 
 _STEP_SETTINGS = (
@@ -19,9 +19,8 @@ _STEP_SETTINGS = (
 @click.argument("output", metavar="OUT", type=click.Path(path_type=Path))
 @click.option("--append", is_flag=True, help="Add to the .zarr library OUT, all or nothing.")
 @click.option("--overwrite", is_flag=True, help="Replace OUT if it exists.")
-@setting_options(_STEP_SETTINGS.split())
 def command(
-    inputs: tuple[Path, ...], output: Path, append: bool, overwrite: bool, settings: dict[str, Any]
+    inputs: tuple[Path, ...], output: Path, append: bool, overwrite: bool, **options: Any
 ) -> None:
     """Write the spectra of files or folders to OUT.
 
@@ -31,11 +30,12 @@ def command(
     """
     from spectile.formats.outputs import refuse_overwrite
     from spectile.formats.readers.records import NO_PEAKS
-    from spectile.formats.reading import input_files, read_files
+    from spectile.formats.reading import read_files
     from spectile.formats.writing import output_format, write_spectra
 
     is_library = output_format(output) == ".zarr"
-    refuse_overwrite(output, input_files(inputs))
+    settings = given_settings(options, _STEP_SETTINGS.split())
+    refuse_overwrite([output], inputs)
     if append and overwrite:
         raise click.UsageError("Give --append or --overwrite, not both.")
     if append and not (is_library and output.exists()):
@@ -49,9 +49,7 @@ def command(
         click.echo(message, err=True)
     spectra = reading.spectra
     if settings:
-        from spectile.spectra.preprocessing import only_steps_asked_for
-
-        spectra = only_steps_asked_for(settings).preprocess(spectra)
+        spectra = spectra.clean(**settings)
         if emptied := int((spectra.sizes == 0).sum()):
             click.echo(f"The steps leave {emptied:,} of the spectra without a peak.", err=True)
     count = len(spectra)
@@ -69,3 +67,6 @@ def command(
     else:
         write_spectra(spectra, output)
         click.echo(f"Wrote {what} to {output}.")
+
+
+command.params += setting_options(_STEP_SETTINGS.split())

@@ -29,7 +29,7 @@ def command(files: tuple[Path, ...], as_json: bool) -> None:
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:
-    from spectile.formats.reading import describe_skipped
+    from spectile.remarks import describe_skipped
 
     yield f"format      {summary['format']}"
     yield f"spectra     {summary['spectra']:,}"

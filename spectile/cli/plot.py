@@ -1,15 +1,13 @@
 """`spectile plot`: a mirror plot of two spectra."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from spectile.cli.search_options import search_options
-from spectile.errors import InputError
-
-if TYPE_CHECKING:
-    from spectile.spectra import Spectra
+from spectile.api.options import config_option, similarity_option
+from spectile.cli.verbs import given_settings, parameter_of, setting_options
+from spectile.parameters import PARAMETERS
 
 
 @click.command("plot")
@@ -31,63 +29,25 @@ if TYPE_CHECKING:
     type=click.Choice(["relative", "sqrt", "log10", "none"]),
     help="Of the intensity axis.",
 )
-@search_options()
-def command(
-    queries: str,
-    library: tuple[str, ...],
-    query_id: str | None,
-    library_id: str | None,
-    out: Path,
-    scale: str,
-    similarity: str | None,
-    config: str | None,
-    settings: dict[str, Any],
-) -> None:
+def command(queries: str, library: tuple[str, ...], out: Path, **options: Any) -> None:
     """Draw two spectra before and after preprocessing, with the matched peaks marked.
 
     Without LIBRARY, both come from QUERIES. An ID is an id, a name, or `#` and a position from 1.
     """
-    from spectile.matching.configs import gather_settings
-    from spectile.matching.search_inputs import SearchInputs
-    from spectile.matching.searcher import nearest
+    from spectile.api.mirror import plot_mirror
+    from spectile.formats.outputs import refuse_overwrite
     from spectile.reports.figures import figure_format, save_figure
-    from spectile.reports.mirror import plot_mirror
 
     figure_format(out)
-    inputs = SearchInputs.read(queries, library or [queries], [out], [config])
-    method = inputs.pairing.method(*gather_settings(similarity, config, settings))
-    query_row = _find(inputs.queries.spectra, query_id or "#1", queries)
-    query, spectra = inputs.queries.spectra[query_row], inputs.library.spectra
-    if library_id:
-        row = _find(spectra, library_id, ", ".join(library or [queries]))
-    else:
-        best = nearest(query, spectra, method.similarity, method.candidates, k=2).rows[0].tolist()
-        row = next((row for row in best if library or row != query_row), -1)
-        if row < 0:
-            raise InputError(
-                "The query has no candidate. Name one with --library-id, or try --open."
-            )
-    for side in (query, spectra[row]):
-        if reason := method.similarity.unscorable(side)[0]:
-            raise InputError(f"{side.metadata['id'][0]!r} cannot be scored: {reason}.")
-    alignment = method.similarity.align(query, spectra[row])
-    out.parent.mkdir(parents=True, exist_ok=True)
-    caption = method.describe_similarity()
-    save_figure(plot_mirror(query, spectra[row], alignment, caption, scale), out)
-    click.echo(f"Score {alignment.score:.4f} with {caption}.\nWrote {out}")
+    refuse_overwrite([out], filter(None, [queries, *library, options["config"]]))
+    settings = given_settings(options, PARAMETERS)
+    figure = plot_mirror(queries, list(library) or None, **options, **settings)
+    save_figure(figure, out)
+    click.echo(f"{figure.get_label()}\nWrote {out}")
 
 
-def _find(spectra: "Spectra", wanted: str, source: str) -> int:
-    for column in ("id", "feature_id", "name"):
-        rows = (spectra.column(column) == wanted).arg_true()
-        if len(rows) == 1:
-            return int(rows[0])
-        if len(rows):
-            places = ", ".join(f"#{row + 1}" for row in rows[:10])
-            raise InputError(
-                f"{source} has {len(rows)} spectra called {wanted!r}. Choose {places}."
-            )
-    if wanted[:1] == "#" and wanted[1:].isdecimal() and 0 < int(wanted[1:]) <= len(spectra):
-        return int(wanted[1:]) - 1
-    examples = ", ".join(map(repr, spectra.metadata["id"][:3]))
-    raise InputError(f"{source} has no spectrum {wanted!r}. Its ids begin {examples}.")
+command.params += [
+    parameter_of("similarity", similarity_option()),
+    parameter_of("config", config_option()),
+    *setting_options(PARAMETERS),
+]

@@ -10,7 +10,7 @@ from spectile.errors import InputError
 
 @click.command("resume")
 @click.argument("run")
-@place_options
+@place_options("store", "workers", "scheduler")
 @click.option("--local", is_flag=True, help="Run on this machine, not on the run's cluster.")
 @click.option(
     "--working-folder",

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from spectile.api.options import PLACES
+from spectile.cli.verbs import parameter_of
+
 if TYPE_CHECKING:
-    from spectile.flows.outcome import Outcome
     from spectile.reports.tables import Table
+    from spectile.results.result import Result
     from spectile.runtime.session import Session
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -16,45 +19,28 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 # In click's context: the function by which `spectile submit` takes a flow instead of running it.
 SUBMITTER = "spectile.submitter"
 
-_PLACE_OPTIONS = [
-    click.option(
-        "--store",
-        metavar="PATH",
-        help="The folder or URL of stored results, from which a run resumes. [default: in --out]",
-    ),
-    click.option(
-        "--workers",
-        type=click.IntRange(1, 1024),
-        metavar="N",
-        help="How many cores to use on this machine. [default: all]",
-    ),
-    click.option("--scheduler", metavar="ADDRESS", help="Use this existing Dask cluster."),
-]
-_block_size_option = click.option(
-    "--block-size",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Spectra in a block. It changes no result. [default: by the size of the job]",
-)
 
+def place_options(*names: str) -> Callable[[Command], Command]:
+    """Options for where a run computes and stores, for a command that is no verb."""
 
-def place_options(command: Command) -> Command:
-    """Where a run computes and stores."""
-    for option in reversed(_PLACE_OPTIONS):
-        command = option(command)
-    return command
+    def decorate(command: Command) -> Command:
+        parameters = [parameter_of(name, PLACES[name]) for name in reversed(names)]
+        vars(command).setdefault("__click_params__", []).extend(parameters)
+        return command
+
+    return decorate
 
 
 def places_given(options: dict[str, Any]) -> dict[str, Any]:
     """Those of `place_options` that were given, fit for a run that works in another folder."""
-    given = {key: value for key, value in options.items() if value is not None}
+    given = {
+        key: PLACES[key].checked(key, value) if key in PLACES else value
+        for key, value in options.items()
+        if value is not None
+    }
     if "://" not in given.get("store", "://"):
         given["store"] = str(Path(given["store"]).expanduser().absolute())
     return given
-
-
-def flow_options(command: Command) -> Command:
-    return place_options(_block_size_option(command))
 
 
 def is_submitted() -> bool:
@@ -63,49 +49,47 @@ def is_submitted() -> bool:
     return context is not None and SUBMITTER in context.meta
 
 
-def run_flow(name: str, /, **parameters: Any) -> None:
-    """Run the flow of this name in `spectile.flows`, and print its outcome."""
+def run_flow(name: str, arguments: dict[str, Any]) -> None:
+    """Run a verb as a flow, and print its result."""
     from spectile.runtime.session import session
 
     with session() as opened:
-        launch(opened, name, parameters)
+        launch(opened, name, arguments)
 
 
-def launch(session: "Session", name: str, parameters: dict[str, Any]) -> None:
-    from spectile.runtime.session import server_fault, without_collection
+def launch(session: "Session", name: str, arguments: dict[str, Any]) -> None:
+    from spectile.runtime.session import without_collection
 
     with without_collection():
         from spectile.flows import deployed, launching
 
-        saved = launching.saved_parameters(name, parameters)
+        saved = launching.saved_parameters(name, arguments)
     if is_submitted():
         click.get_current_context().meta[SUBMITTER](session, name, saved)
         return
     run = launching.create_run(session, name, saved)
     hint = " (while `spectile ui` runs)" if session.server else ""
     click.echo(f"Run {session.link(run.id)}{hint}", err=True)
-    deployed.finished.clear()
     try:
-        launching.drive(name, run)
+        result = launching.drive(name, run)
     except (KeyboardInterrupt, SystemExit):
         click.echo(f"\nStopped. To continue: spectile resume {str(run.id)[:8]}", err=True)
         raise
-    except Exception as error:
-        if not (deployed.finished and server_fault(error)):
-            raise
-        click.echo("The Prefect server went away, so its record of the run is short.", err=True)
-    outcome, folder = deployed.finished[0], Path(saved[deployed.FOLDER])
-    _print_outcome(outcome, outcome.written if folder == Path.cwd() else folder / outcome.written)
+    folder, out = Path(saved[deployed.FOLDER]), saved["out"]
+    print_result(result, out if folder == Path.cwd() or not out else folder / out)
 
 
-def _print_outcome(outcome: "Outcome", written: Path) -> None:
-    for table in outcome.tables:
+def print_result(result: "Result", written: str | Path | None) -> None:
+    for table in result.summaries():
         print_table(table)
-    for note in outcome.notes:
-        click.echo(note, err=True)
-    cached = outcome.tasks["Cached"]
-    click.echo(f"Tasks: {outcome.tasks.total() - cached} computed, {cached} Cached.")
-    click.echo(f"Wrote {written}")
+    for finding in result.record.findings:
+        click.echo(finding)
+    for caution in result.cautions:
+        click.echo(caution, err=True)
+    if tasks := result.record.tasks:
+        click.echo(f"Tasks: {tasks.total() - tasks['Cached']} computed, {tasks['Cached']} Cached.")
+    if written:
+        click.echo(f"Wrote {written}")
 
 
 def print_table(table: "Table") -> None:
@@ -119,7 +103,7 @@ def print_table(table: "Table") -> None:
         justify: Any = "left" if column < table.labels else "right"
         shown.add_column(Text(name), justify=justify, overflow="fold")
     for row, cells in enumerate(table.rows):
-        styles = ["bold" * ((row, column) in table.best) for column in range(len(cells))]
+        styles = ["bold" if (row, column) in table.best else "" for column in range(len(cells))]
         shown.add_row(*map(Text, cells, styles))
     console = Console()
     if not console.is_terminal:

@@ -11,11 +11,11 @@ from spectile.errors import SpectileError
 from spectile.reports.tables import Table
 
 if TYPE_CHECKING:
-    from spectile.runtime.history import Run
+    from spectile.runtime.history import RunStatus
     from spectile.runtime.session import Session
 
 
-def _row(run: "Run") -> list[str]:
+def _row(run: "RunStatus") -> list[str]:
     started = f"{run.created.astimezone():%Y-%m-%d %H:%M}"
     return [run.id[:8], run.name, run.state, started, str(timedelta(seconds=round(run.seconds)))]
 

@@ -4,13 +4,13 @@ from contextlib import suppress
 
 import click
 
+from spectile.api import VERBS
 from spectile.cli.running import place_options, places_given
 from spectile.cli.ui import port_option, print_address
-from spectile.runtime import FLOWS
 
 
 def _announce(served: list[str]) -> None:
-    others = ", ".join(name for name in FLOWS if name not in served)
+    others = ", ".join(name for name in VERBS if name not in served)
     click.echo(f"Serving {', '.join(served)}." + f" {others} need the `deep` extra." * bool(others))
 
 
@@ -23,7 +23,7 @@ def _announce(served: list[str]) -> None:
     metavar="N",
     help="How many runs at once. Others wait their turn.",
 )
-@place_options
+@place_options("store", "workers", "scheduler")
 @port_option
 def command(limit: int, port: int, **places: object) -> None:
     """Register every flow as a deployment, and run what is launched, until Ctrl-C.

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from spectile.api import VERBS
 from spectile.cli.running import SUBMITTER
 from spectile.cli.runs import watch_run
 from spectile.errors import unknown_name
-from spectile.runtime import FLOWS
 
 if TYPE_CHECKING:
     from spectile.runtime.session import Session
 
-_COMMANDS = (*FLOWS, "demo", "resume")
+_COMMANDS = (*VERBS, "demo", "resume")
 
 
 def _submit(watch: bool, session: "Session", name: str, parameters: dict[str, Any]) -> None:

@@ -41,8 +41,8 @@ def command(port: int) -> None:
     from spectile.runtime.session import session
 
     with suppress(KeyboardInterrupt), session(port) as opened:
-        from spectile.flows.serving import tend
+        from spectile.flows.serving import watch_runs
 
         print_address(opened, port)
         click.echo("Ctrl-C stops it.")
-        tend(opened)
+        watch_runs(opened)

@@ -9,22 +9,19 @@ import numpy as np
 import polars as pl
 
 from spectile.arrays import Ints, Mask
+from spectile.chemistry.compounds import Described, compounds_of
 from spectile.errors import InputError
 from spectile.evaluation.bootstrap import mean_intervals
+from spectile.matching.methods import Method, Pairing
+from spectile.matching.searcher import Searcher
 from spectile.neighbours import Neighbours
-from spectile.spectra import Spectra
 
 RANKS = (1, 5, 10)
 
 
-def inchikey_blocks(spectra: Spectra) -> pl.Series:
-    """The first block of each InChIKey, which stands for a structure without stereochemistry."""
-    return spectra.column("inchikey").str.to_uppercase().str.extract(r"\b([A-Z]{14})\b")
-
-
-def _codes(ours: pl.Series, theirs: pl.Series) -> tuple[Ints, Ints]:
-    codes = pl.concat([ours, theirs]).rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
-    return codes[: len(ours)], codes[len(ours) :]
+def _codes(queries: pl.Series, library: pl.Series) -> tuple[Ints, Ints]:
+    codes = pl.concat([queries, library]).rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
+    return codes[: len(queries)], codes[len(queries) :]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +35,9 @@ class Truth:
     names: tuple[Ints, Ints]
 
     @classmethod
-    def of(cls, queries: Spectra, library: Spectra) -> Truth:
+    def of(cls, queries: Described, library: Described) -> Truth:
         names = (side.column("name").str.to_lowercase() for side in (queries, library))
-        truth = cls(_codes(inchikey_blocks(queries), inchikey_blocks(library)), _codes(*names))
+        truth = cls(_codes(compounds_of(queries), compounds_of(library)), _codes(*names))
         if not truth.in_library.any():
             raise InputError(
                 "No query's compound is in the library, so there is no accuracy to measure. "
@@ -63,12 +60,22 @@ class Truth:
         by_name = np.where(key < 0, np.isin(name, names), np.isin(name, names[keys < 0]))
         return ((key >= 0) & np.isin(key, keys)) | ((name >= 0) & by_name)
 
+    def notes(self) -> list[str]:
+        """Sentences on the queries that cannot be right."""
+        counts = {
+            "have no InChIKey, structure or name, and are left out": (~self.labelled).sum(),
+            "are of a compound that the library lacks, and count as wrong": (
+                self.labelled & ~self.in_library
+            ).sum(),
+        }
+        return [f"{count:,} of the queries {what}." for what, count in counts.items() if count]
+
     def correct(self, query_rows: Ints, neighbours: Neighbours) -> Mask:
         """Which neighbours of these queries are right. A score of 0 is no hit, and so wrong."""
         key, name = self.keys[0][query_rows, None], self.names[0][query_rows, None]
         keys, names = self.keys[1][neighbours.rows], self.names[1][neighbours.rows]
         same = np.where((key >= 0) & (keys >= 0), key == keys, (name >= 0) & (name == names))
-        return np.asarray(same & (neighbours.rows >= 0) & (neighbours.scores != 0))
+        return np.asarray(same & neighbours.is_hit())
 
 
 def accuracy_by_rank(correct: Mapping[str, Mask], compounds: Ints, seed: int) -> pl.DataFrame:
@@ -94,3 +101,18 @@ def top_accuracies(by_rank: pl.DataFrame) -> pl.DataFrame:
         **{f"top{rank}": at(rank, "accuracy") for rank in RANKS},
         **{f"top{rank}_{end}": at(rank, end) for rank in RANKS for end in ("low", "high")},
     )
+
+
+def evaluate_methods(
+    pairing: Pairing,
+    truth: Truth,
+    methods: Mapping[str, Method],
+    searcher: Searcher,
+    top: int,
+    seed: int,
+) -> pl.DataFrame:
+    """`accuracy_by_rank` of each method, over the queries whose compound is known."""
+    rows = np.flatnonzero(truth.labelled)
+    found = searcher(pairing.queries[rows], pairing.library, list(methods.values()), top, "methods")
+    correct = {title: truth.correct(rows, best) for title, best in zip(methods, found, strict=True)}
+    return accuracy_by_rank(correct, truth.compounds[rows], seed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -15,12 +15,9 @@ import polars as pl
 from spectile.arrays import Floats, Ints
 from spectile.errors import InputError, unknown_name
 from spectile.evaluation.accuracy import RANKS, Truth, accuracy_by_rank
-from spectile.matching.methods import Method, Pairing, settings_for
-from spectile.neighbours import Neighbours
+from spectile.matching.methods import AUTO, Layer, Method, Pairing, merged, own_settings, resolve
+from spectile.matching.searcher import Searcher
 from spectile.parameters import PARAMETERS, Tolerance, canonical_name, checked
-from spectile.similarities.aligned import Aligned
-from spectile.similarities.dense import Dense
-from spectile.spectra import Spectra
 
 MAX_TRIALS = 100_000
 POPULATION_A_PARAMETER = 15
@@ -34,8 +31,6 @@ EVOLVABLE = (
 Point = dict[str, Any]
 # The top-1 accuracy of each point on the selection set; the text names the batch.
 Objective = Callable[[Sequence[Point], str], Floats]
-# Each method's best k for the queries that it was made for; the text names the batch.
-Searcher = Callable[[Sequence[Method], int, str], Iterable[Neighbours]]
 Trial = tuple[Method, float]  # with its top-1 accuracy on the selection set
 
 
@@ -133,15 +128,13 @@ class Tuning:
     """A space around fixed settings, for one pair of queries and library."""
 
     pairing: Pairing
-    similarity: str
-    fixed: Mapping[str, Any]
+    fixed: Layer
     space: Space
 
     def method(self, point: Point) -> Method:
-        settings = {**self.fixed, **point}
-        name = settings.pop("similarity", self.similarity)
-        names = self.space.grid.get("similarity", [name])
-        return self.pairing.method(name, settings_for(name, settings, names))
+        layer = merged(self.fixed, point)
+        compared = self.space.grid.get("similarity", [layer.get("similarity", AUTO)])
+        return resolve(self.pairing, own_settings(layer, compared))
 
     def explore(self, objective: Objective, generations: int, seed: int) -> None:
         """Try the grid or, where there are ranges, evolve within each of its points."""
@@ -158,7 +151,7 @@ class Tuning:
         ranges = dict(self.space.ranges)
         if order := ranges.get("entropy_order"):
             similarity = self.method(point | {"entropy_order": 0.5}).similarity
-            if isinstance(similarity, Aligned) and similarity.mix.renyi:
+            if similarity.needs_order_below_one:
                 if order.low >= HIGHEST_BOUNDED_ORDER:
                     raise InputError(
                         "Evolution keeps entropy_order below 1, where renyi is bounded. "
@@ -253,29 +246,30 @@ class Experiment:
 
     def run(
         self,
-        searcher_for: Callable[[Spectra], Searcher],
+        searcher: Searcher,
         generations: int,
         on_trial: Callable[[Trial], object] = lambda trial: None,
     ) -> Tuned:
         """Select the most accurate trial (of equals, the first), then measure it."""
-        queries, trials = self.tuning.pairing.queries, list[Trial]()
-        search = searcher_for(queries[self.selection])
+        queries, library = self.tuning.pairing.queries, self.tuning.pairing.library
+        selection, trials = queries[self.selection], list[Trial]()
 
         def top1(points: Sequence[Point], title: str) -> Floats:
             methods = [self.tuning.method(point) for point in points]
-            if any(isinstance(method.similarity, Dense) for method in methods):
+            if any(method.similarity.embeds for method in methods):
                 raise InputError(
                     "A learned similarity has no preprocessing to tune. Compare it with `evaluate`."
                 )
-            for method, found in zip(methods, search(methods, 1, title), strict=True):
+            searches = searcher(selection, library, methods, 1, title)
+            for method, found in zip(methods, searches, strict=True):
                 trials.append((method, float(self.truth.correct(self.selection, found).mean())))
                 on_trial(trials[-1])
             return np.array([accuracy for _, accuracy in trials[-len(methods) :]])
 
         self.tuning.explore(top1, generations, self.seed)
         best = max(trials, key=lambda trial: trial[1])[0]
-        test = searcher_for(queries[self.test])
-        found = test([best, self.untuned], max(RANKS), "held-out compounds")
+        methods = [best, self.untuned]
+        found = searcher(queries[self.test], library, methods, max(RANKS), "held-out compounds")
         correct = (self.truth.correct(self.test, neighbours) for neighbours in found)
         compared = dict(zip(("tuned", "untuned"), correct, strict=True))
         by_rank = accuracy_by_rank(compared, self.truth.compounds[self.test], self.seed)

@@ -12,20 +12,30 @@ from prefect.exceptions import ObjectNotFound, ParameterTypeError
 from prefect.flow_engine import run_flow
 from prefect.utilities.callables import get_call_parameters
 
+from spectile.api import verb_named
+from spectile.api.options import Option
+from spectile.api.verb import Arguments
 from spectile.errors import InputError, SpectileError
-from spectile.flows.deployed import FOLDER, check_parameters, deployed, run_name
+from spectile.flows.deployed import FOLDER, deployed, handover, refuse_any_credentials, run_name
+from spectile.results.result import Result
+from spectile.runtime import TAG
 from spectile.runtime.liveness import driver_labels
-from spectile.runtime.session import Session
+from spectile.runtime.progress import console
+from spectile.runtime.session import Session, server_fault
 
 DEPLOYMENT = "spectile"
 MOST_PARAMETER_BYTES = 2**19  # Prefect's limit
 POLLED_WITHIN = timedelta(seconds=30)
 
 
-def saved_parameters(name: str, given: dict[str, Any]) -> dict[str, Any]:
-    """All that it takes to repeat a run from any folder, as JSON."""
-    check_parameters(given)
-    flow = deployed(name)
+def saved_parameters(name: str, arguments: Arguments) -> dict[str, Any]:
+    """All that it takes to repeat a run from any folder, as JSON. An object is only described."""
+    flow, options = deployed(name), verb_named(name).options
+    given = {
+        (key in options and options[key].saved_as) or key: _as_json(value, options.get(key))
+        for key, value in arguments.items()
+    }
+    refuse_any_credentials(given)
     parameters = get_call_parameters(flow.fn, (), {FOLDER: str(Path.cwd()), **given})
     try:
         saved = flow.serialize_parameters(flow.validate_parameters(parameters))
@@ -39,20 +49,41 @@ def saved_parameters(name: str, given: dict[str, Any]) -> dict[str, Any]:
     return saved
 
 
+def _as_json(value: Any, declared: Option | None = None) -> Any:
+    if isinstance(value, dict) and declared is None:
+        return {name: _as_json(item) for name, item in value.items()}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
+        return list(value)
+    described = f"<{type(value).__name__} from Python>"
+    return [described] if declared and declared.repeat else described
+
+
 def create_run(session: Session, name: str, saved: dict[str, Any], pid: int | None = None) -> Any:
     """A run that this process, or the process `pid`, will drive."""
     run = {
         "flow_id": str(session.client.create_flow_from_name(name)),
         "name": run_name(name, saved),
         "parameters": saved,
+        "tags": [TAG],
         "labels": driver_labels(pid),
         "state": {"type": "PENDING"},
     }
     return FlowRun.model_validate(session.client.request("POST", "/flow_runs/", json=run).json())
 
 
-def drive(name: str, run: Any) -> None:
-    run_flow(deployed(name), flow_run=run, parameters=run.parameters)
+def drive(name: str, run: Any, arguments: Arguments | None = None) -> Result:
+    """Run the flow here. `arguments` stand in for the saved parameters, and may hold objects."""
+    handover.arguments, handover.result = arguments, None
+    try:
+        run_flow(deployed(name), flow_run=run, parameters=run.parameters)
+    except Exception as error:
+        if handover.result is None or not server_fault(error):
+            raise
+        console.print("The Prefect server went away, so its record of the run is short.")
+    assert handover.result is not None
+    return handover.result
 
 
 def queue(session: Session, name: str, saved: dict[str, Any]) -> Any:
@@ -68,7 +99,7 @@ def queue(session: Session, name: str, saved: dict[str, Any]) -> Any:
     # What the command left open is the deployment's to say, such as its cluster.
     given = {key: value for key, value in saved.items() if value is not None}
     return session.client.create_flow_run_from_deployment(
-        deployment.id, parameters=given, name=run_name(name, saved)
+        deployment.id, parameters=given, name=run_name(name, saved), tags=[TAG]
     )
 
 

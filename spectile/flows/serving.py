@@ -13,20 +13,21 @@ from typing import Any
 
 import httpx
 
-from spectile.runtime import FLOWS, NEED_TORCH
+from spectile.api import VERBS, verb_named
+from spectile.runtime import TAG
 from spectile.runtime.liveness import close_dead_runs
 from spectile.runtime.session import ServerError, Session
 
-TEND_SECONDS = 10
+WATCH_SECONDS = 10
 POLL_SECONDS = 2
 
 
-def tend(session: Session) -> None:
+def watch_runs(session: Session) -> None:
     """Close the runs of dead drivers, until this process is stopped or our server dies."""
     while True:
         with suppress(httpx.HTTPError):
             close_dead_runs(session.client)
-        time.sleep(TEND_SECONDS)
+        time.sleep(WATCH_SECONDS)
         if session.server:
             with session.server.state.gate():
                 if not session.server.state.is_serving():
@@ -41,25 +42,25 @@ def serve(
     from prefect.runner import Runner
     from prefect.types.entrypoint import EntrypointType
 
-    from spectile.flows.deployed import check_parameters, deployed
+    from spectile.flows.deployed import deployed, refuse_any_credentials
     from spectile.flows.launching import DEPLOYMENT
 
-    check_parameters(defaults)
+    refuse_any_credentials(defaults)
     runner = Runner(name=DEPLOYMENT, limit=limit, query_seconds=POLL_SECONDS, webserver=False)
-    served = [name for name in FLOWS if name not in NEED_TORCH or find_spec("torch")]
+    served = [name for name in VERBS if not verb_named(name).needs_torch or find_spec("torch")]
     for name in served:
         flow = deployed(name)
         taken = {key: value for key, value in defaults.items() if key in flow.parameters.properties}
         deployment: Any = flow.to_deployment(
-            DEPLOYMENT, parameters=taken, entrypoint_type=EntrypointType.MODULE_PATH
+            DEPLOYMENT, parameters=taken, tags=[TAG], entrypoint_type=EntrypointType.MODULE_PATH
         )
         runner.add_deployment(deployment)
     announce(served)
 
-    def tend_or_stop() -> None:
+    def watch_or_stop() -> None:
         with suppress(ServerError):
-            tend(session)
+            watch_runs(session)
         os.kill(os.getpid(), signal.SIGTERM)
 
-    Thread(target=copy_context().run, args=(tend_or_stop,), daemon=True).start()
+    Thread(target=copy_context().run, args=(watch_or_stop,), daemon=True).start()
     asyncio.run(runner.start())

@@ -3,25 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from spectile.errors import InputError
 from spectile.formats.downloads import DATASETS, fetch_dataset
-from spectile.formats.reading import Reading, read_files
 
 MADE_SPLITS = ("scaffold", "random")
-
-
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    name: str
-    paths: list[Path]
-    reading: Reading
-
-    @property
-    def source(self) -> str:
-        return ", ".join(map(str, self.paths))
 
 
 def is_download(name: str) -> bool:
@@ -29,12 +16,18 @@ def is_download(name: str) -> bool:
     return name.lower() in DATASETS and not Path(name).exists()
 
 
-def read_dataset(sources: Sequence[str]) -> Dataset:
-    """Files, folders or the name of a public data set, as one set of fragment spectra."""
-    paths = [fetch_dataset(name) if is_download(name) else Path(name) for name in sources]
-    reading = read_files(paths).fragment_spectra()
-    name = Path(Path(sources[0]).absolute().name.removesuffix(".gz")).stem
-    return Dataset(name, paths, reading)
+def downloaded(source: object) -> object:
+    """The same source, with the name of a public data set replaced by its downloaded files."""
+    if not isinstance(source, list):
+        return source
+    return [fetch_dataset(n) if isinstance(n, str) and is_download(n) else n for n in source]
+
+
+def dataset_name(source: object) -> str:
+    """What the tables call a data set: its first file without suffixes, or `spectra`."""
+    if not (isinstance(source, list) and source and isinstance(source[0], str)):
+        return "spectra"
+    return Path(Path(source[0]).absolute().name.removesuffix(".gz")).stem
 
 
 def name_splits(sources: Sequence[str]) -> dict[str, str]:

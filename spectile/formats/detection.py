@@ -9,6 +9,7 @@ from spectile.formats.delimited import find_header
 from spectile.formats.files import read_bytes, text_pieces
 from spectile.formats.outputs import AnyPath, as_paths
 from spectile.formats.readers.tables import is_header
+from spectile.formats.run_records import RECORD, read_record
 
 _SPECTRUM_SUFFIXES = {".mgf", ".msp", ".msl", ".ms", ".mzml", ".mzxml", ".cdf", ".nc"}
 # Files of these kinds may hold anything, so in a folder they count only if they hold spectra.
@@ -23,6 +24,7 @@ _GENERAL_SUFFIXES = {
     ".pickle",
     ".mb",
 }
+_RESULT_MARK = rb'"spectile_(store|embeddings|scores)"'
 _MAGIC = {
     b"CDF": "cdf",
     b"PAR1": "table",
@@ -79,12 +81,23 @@ def _walk(folder: Path, found: list[tuple[Path, str]], passed: list[Path]) -> No
     if (folder / "labels.tsv").is_file() and (folder / "spec_files").is_dir():
         found.append((folder, "nplib1"))
         return
+    # Some tables of results, such as a network's nodes, have the columns of a table of spectra.
+    results = set()
+    for path in folder.glob(f"*{RECORD}"):
+        if record := read_record(path):
+            results |= {
+                path.name,
+                *record.get("files", ["nodes.csv"]),
+                *record.get("other_files", ()),
+            }
     for path in sorted(folder.iterdir()):
         suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-        if path.name.startswith((".", "__MACOSX")):
+        is_result = path.name in results and suffix not in _SPECTRUM_SUFFIXES
+        if is_result or path.name.startswith((".", "__MACOSX")):
             continue
         if path.is_dir():
-            if not folder.resolve().is_relative_to(path.resolve()):  # a link that loops
+            loops = folder.resolve().is_relative_to(path.resolve())
+            if not (loops or _holds_results(path)):
                 _walk(path, found, passed)
         elif path.is_file() and suffix in _SPECTRUM_SUFFIXES | _GENERAL_SUFFIXES:
             try:
@@ -101,6 +114,12 @@ def _walk(folder: Path, found: list[tuple[Path, str]], passed: list[Path]) -> No
                 found.append((path, kind))
         else:
             passed.append(path)
+
+
+def _holds_results(folder: Path) -> bool:
+    """Whether it is a store, embeddings or scores of ours, which are no spectra."""
+    record = folder / "zarr.json"
+    return record.is_file() and bool(re.search(_RESULT_MARK, record.read_bytes()))
 
 
 def format_of(path: Path) -> str:

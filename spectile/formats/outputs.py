@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 
@@ -10,18 +11,6 @@ import polars as pl
 from spectile.errors import InputError
 from spectile.replacing import replacing
 
-__all__ = [
-    "SEPARATORS",
-    "AnyPath",
-    "as_paths",
-    "defuse",
-    "refuse_overwrite",
-    "replacing",
-    "restore_text",
-    "write_in_parts",
-    "write_table",
-]
-
 AnyPath = str | os.PathLike[str]
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
@@ -29,19 +18,26 @@ SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _FORMULA = r"'*\s*[=+@-]"
 
 
-def refuse_overwrite(
-    outputs: AnyPath | Iterable[AnyPath], inputs: AnyPath | Iterable[AnyPath]
-) -> None:
-    """InputError if an output is an input under any name, or lies in an input library."""
-    sources = [source for source in as_paths(inputs) if source.exists()]
-    for output in as_paths(outputs):
+def refuse_overwrite(outputs: Iterable[AnyPath], inputs: Iterable[AnyPath]) -> None:
+    """InputError if an output is an input under any name, or lies in an input library.
+
+    The files of spectra in an input folder are inputs too.
+    """
+    from spectile.formats.detection import input_files
+
+    targets = as_paths(outputs)
+    sources = [source for source in dict.fromkeys(as_paths(inputs)) if source.exists()]
+    if any(target.exists() or ".zarr" in str(target) for target in targets):
+        for folder in [source for source in sources if source.is_dir()]:
+            with suppress(InputError):  # reading it will say what is wrong
+                sources += input_files(folder)
+    for target in targets:
+        exists = target.exists()
         for source in sources:
-            dataset = source.suffix == ".zarr" or (
-                output.is_file() and _is_nplib1_part(output, source)
-            )
-            inside = dataset and output.resolve().is_relative_to(source.resolve())
-            if inside or (output.exists() and output.samefile(source)):
-                raise InputError(f"{output} would overwrite the input {source}. Name another file.")
+            is_dataset = source.suffix == ".zarr" or (exists and _is_nplib1_part(target, source))
+            inside = is_dataset and target.resolve().is_relative_to(source.resolve())
+            if inside or (exists and target.samefile(source)):
+                raise InputError(f"{target} would overwrite the input {source}. Name another file.")
 
 
 def _is_nplib1_part(file: Path, folder: Path) -> bool:
@@ -54,6 +50,13 @@ def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(p) for p in paths]
 
 
+def check_table_name(path: AnyPath) -> None:
+    if Path(path).suffix.lower() not in (*SEPARATORS, ".parquet"):
+        raise InputError(f"{path}: a table's name must end in .csv, .tsv or .parquet.")
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+
+
 def write_table(frame: pl.DataFrame, path: AnyPath) -> None:
     """Write CSV, TSV or Parquet, by the suffix. No text can become a spreadsheet formula."""
     write_in_parts([frame], path)
@@ -61,9 +64,8 @@ def write_table(frame: pl.DataFrame, path: AnyPath) -> None:
 
 def write_in_parts(parts: Iterable[pl.DataFrame], path: AnyPath) -> None:
     """As `write_table`, for a table that is never held whole."""
+    check_table_name(path)
     suffix = Path(path).suffix.lower()
-    if suffix not in (*SEPARATORS, ".parquet"):
-        raise InputError(f"{path}: a table's name must end in .csv, .tsv or .parquet.")
     with replacing(path) as draft, draft.open("wb") as file:
         if suffix in SEPARATORS:
             for place, part in enumerate(parts):

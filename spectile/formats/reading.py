@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
 from types import ModuleType
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from spectile.arrays import Floats, Ints, Mask, offsets_of, reduce_rows
 from spectile.errors import InputError
-from spectile.formats.detection import find_inputs, format_of, input_files
-from spectile.formats.outputs import AnyPath
+from spectile.formats.detection import find_inputs, format_of
+from spectile.formats.outputs import AnyPath, as_paths
 from spectile.formats.readers.records import (
     CUT_OFF,
     MAX_PEAKS,
@@ -27,9 +29,8 @@ from spectile.formats.readers.records import (
     enlarged,
 )
 from spectile.metadata import as_text, check_field_count, harmonise, in_order
+from spectile.remarks import SKIPPED, Remarks, describe_skipped
 from spectile.spectra import Spectra
-
-__all__ = ["Reading", "describe_skipped", "input_files", "read", "read_files"]
 
 # The module that reads each format, imported when it is needed.
 _MODULES = {
@@ -45,7 +46,9 @@ _MODULES = {
     "table": "tables",
     "nplib1": "nplib1",
 }
-_SKIPPED = dict.fromkeys(["file", "record", "id", "reason"], pl.String)
+
+# Paths, or spectra that are already in memory: `Spectra`, a `Reading` or matchms spectra.
+Source: TypeAlias = "AnyPath | Spectra | Reading | Iterable[Any]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,36 +56,104 @@ class Reading:
     """Spectra, with what the user should know about their files."""
 
     spectra: Spectra
-    skipped: pl.DataFrame  # file, record, id, reason: a row for each record left out
-    notes: list[str]  # sentences to show the user
+    remarks: Remarks
     formats: list[str]  # the formats met, in order
     survey_scans: Mask  # the MS1 scans of files that also hold fragment spectra
+    paths: tuple[Path, ...] = ()  # as they were given
+    kept: Mask | None = None  # which of the source's spectra these are, if not all
+
+    @classmethod
+    def of(cls, spectra: Spectra) -> Reading:
+        """Spectra in memory, none of which is to be left out."""
+        return cls(spectra, Remarks(), [], np.zeros(len(spectra), bool))
+
+    @property
+    def skipped(self) -> pl.DataFrame:
+        """`file, record, id, reason`: a row for each record that was left out."""
+        return self.remarks.skipped
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self.remarks.notes)
+
+    @property
+    def name(self) -> str:
+        """What to call these spectra in a message."""
+        return ", ".join(map(str, self.paths)) or "the given spectra"
 
     def fragment_spectra(self) -> Reading:
         """Leave out the MS1 scans of files that also hold fragment spectra, and say so."""
-        spectra, notes = self.spectra, list(self.notes)
+        reading = self
         if count := int(self.survey_scans.sum()):
-            spectra = spectra[~self.survey_scans]
-            notes.append(f"Left out {count:,} MS1 scan{'s' * (count > 1)}.")
-        if count := int((spectra.column("peak_type") == "profile").sum()):
-            notes.append(
-                f"{count:,} of the spectra are in profile mode; centroid them for sound scores."
+            scans = "scan" if count == 1 else "scans"
+            reading = replace(
+                self,
+                spectra=self.spectra[~self.survey_scans],
+                remarks=self.remarks + Remarks.noting(f"Left out {count:,} MS1 {scans}."),
+                survey_scans=np.zeros(len(self.spectra) - count, bool),
+                kept=~self.survey_scans,
             )
-        return replace(
-            self, spectra=spectra, notes=notes, survey_scans=np.zeros(len(spectra), bool)
-        )
+        if "peak_type" in reading.spectra.metadata.columns and (
+            count := int((reading.spectra.column("peak_type") == "profile").sum())
+        ):
+            note = f"{count:,} of the spectra are in profile mode; centroid them for sound scores."
+            reading = replace(reading, remarks=reading.remarks + Remarks.noting(note))
+        return reading
 
-    def messages(self, most: int = 5) -> list[str]:
+    def source_rows(self, rows: Ints) -> Ints:
+        """Rows of `spectra`, counted as in the source. -1 stays -1."""
+        return rows if self.kept is None else np.append(np.flatnonzero(self.kept), -1)[rows]
+
+    def row_of(self, source_row: int) -> int:
+        """Undo `source_rows` for one row."""
+        return source_row if self.kept is None else int(self.kept[:source_row].sum())
+
+    def messages(self) -> list[str]:
         """The notes, and the first skipped records with their reasons."""
-        lines = [f"Skipped {line}." for line in _describe(self.skipped.head(most))]
-        if (more := self.skipped.height - most) > 0:
-            lines.append(f"Skipped {more:,} more; `spectile inspect` lists them all.")
-        return [*self.notes, *lines]
+        return self.remarks.messages()
 
 
-def read(paths: AnyPath | Iterable[AnyPath]) -> Spectra:
+def read_source(source: Source) -> Reading:
+    """Paths are read, and spectra in memory are taken as they are."""
+    if isinstance(source, Reading):
+        return source
+    if isinstance(source, Spectra):
+        files = source.column("file").fill_null("")
+        return Reading(source, Remarks(), [], _survey_scans(source, files))
+    if isinstance(source, str | os.PathLike):
+        return read_files(source)
+    is_list = isinstance(source, Iterable) and not isinstance(source, bytes | Mapping)
+    items: list[Any] = list(source) if is_list else [source]
+    if items and all(isinstance(item, str | os.PathLike) for item in items):
+        return read_files(items)
+    if items and all(isinstance(item, Spectra) for item in items):
+        return read_source(Spectra.concatenate(items))
+    if source is None or not all(item is None or _is_matchms(item) for item in items):
+        raise InputError(
+            f"Spectra must be given as paths, Spectra or matchms spectra, not as {_sort_of(source)}"
+            ". Spectra.from_peaks packs arrays of peaks."
+        )
+    return read_source(Spectra.from_matchms(items))
+
+
+def read_fragments(source: Source) -> Reading:
+    """The spectra that can be compared: `read_source` without MS1 scans."""
+    return read_source(source).fragment_spectra()
+
+
+def _is_matchms(item: object) -> bool:
+    return any(kind.__module__.startswith("matchms.") for kind in type(item).__mro__)
+
+
+def _sort_of(source: object) -> str:
+    if isinstance(source, list | tuple):
+        return f"a list of {' and '.join(sorted({type(item).__name__ for item in source}))}"
+    return type(source).__name__
+
+
+def read(paths: Source) -> Spectra:
     """Every spectrum that has peaks, from files or folders. Warns of records left out."""
-    reading = read_files(paths)
+    reading = read_source(paths)
     if messages := reading.messages():
         warnings.warn("\n".join(messages), stacklevel=2)
     return reading.spectra
@@ -90,32 +161,31 @@ def read(paths: AnyPath | Iterable[AnyPath]) -> Spectra:
 
 def read_files(paths: AnyPath | Iterable[AnyPath]) -> Reading:
     """Read files or folders in order. InputError if they hold no usable spectrum."""
-    inputs, passed = find_inputs(paths)
+    given = tuple(as_paths(paths))
+    inputs, passed = find_inputs(given)
     if [kind for _, kind in inputs] == ["zarr"] and not passed:  # ready for use, without a copy
         spectra, files = _open_library(inputs[0][0])
-        return Reading(
-            spectra, pl.DataFrame(schema=_SKIPPED), [], ["zarr"], _survey_scans(spectra, files)
-        )
-    pile = _Pile(several=len(inputs) > 1)
+        return Reading(spectra, Remarks(), ["zarr"], _survey_scans(spectra, files), given)
+    collector = _Collector(several=len(inputs) > 1)
     for kind, group in groupby(inputs, key=lambda item: item[1]):
         alike = [path for path, _ in group]
         module = None
         if kind in _MODULES:
             module = import_module(f"spectile.formats.readers.{_MODULES[kind]}")
         if module and hasattr(module, "read_many"):  # small files are much faster together
-            pile.take(alike, module.read_many(alike))
+            collector.take(alike, module.read_many(alike))
             continue
         for path in alike:
             if kind == "zarr":
-                pile.keep(*_open_library(path))
+                collector.keep(*_open_library(path))
             else:
-                pile.take([path], _records(path, module))
-    skipped = pl.concat([pl.DataFrame(schema=_SKIPPED), *pile.skipped])
-    if not pile.sizes:
+                collector.take([path], _records(path, module))
+    skipped = pl.concat([pl.DataFrame(schema=SKIPPED), *collector.skipped])
+    if not collector.sizes:
         where = inputs[0][0] if len(inputs) == 1 else f"Each of the {len(inputs):,} files"
         reasons = "".join(f"\n  {line}" for line in _describe(skipped.head(5)))
         raise InputError(f"{where} holds no usable spectrum.{reasons}")
-    notes = [f"{count:,} of the records {note}." for note, count in pile.notes.items()]
+    notes = [f"{count:,} of the records {note}." for note, count in collector.notes.items()]
     cut = skipped.filter(pl.col("reason").str.starts_with(CUT_OFF))["file"].unique(
         maintain_order=True
     )
@@ -123,9 +193,10 @@ def read_files(paths: AnyPath | Iterable[AnyPath]) -> Reading:
     if passed:
         names = ", ".join(path.name for path in passed[:5]) + ", ..." * (len(passed) > 5)
         notes.append(f"Passed over {len(passed):,} of the files, which hold no spectra: {names}.")
-    spectra = pile.spectra()
+    spectra = collector.spectra()
     formats = list(dict.fromkeys(kind for _, kind in inputs))
-    return Reading(spectra, skipped, notes, formats, _survey_scans(spectra, pl.concat(pile.files)))
+    survey_scans = _survey_scans(spectra, pl.concat(collector.files))
+    return Reading(spectra, Remarks(tuple(notes), skipped), formats, survey_scans, given)
 
 
 def _open_library(path: Path) -> tuple[Spectra, pl.Series]:
@@ -144,18 +215,14 @@ def _records(path: Path, module: ModuleType | None) -> Iterator[Records]:
         yield from module.read(path)
 
 
-def describe_skipped(file: str, record: str | None, id: str | None, reason: str) -> str:
-    """A row of `Reading.skipped` as one line of printable text."""
-    line = f"{file}{f', {record}' if record else ''}{f' (id {id[:60]!r})' if id else ''}: {reason}"
-    return "".join(letter if letter.isprintable() else " " for letter in line)
-
-
 def _describe(skipped: pl.DataFrame) -> list[str]:
     return [describe_skipped(*row) for row in skipped.iter_rows()]
 
 
 def _survey_scans(spectra: Spectra, files: pl.Series) -> Mask:
-    level = spectra.column("ms_level", pl.Int64)
+    if "ms_level" not in spectra.metadata.columns:
+        return np.zeros(len(spectra), bool)
+    level = spectra.metadata["ms_level"].cast(pl.Int64, strict=False)
     # An EI spectrum is a fragment spectrum at level 1.
     survey = level.eq_missing(1) & spectra.column("ionization").ne_missing("EI")
     if not survey.any():
@@ -165,7 +232,7 @@ def _survey_scans(spectra: Spectra, files: pl.Series) -> Mask:
 
 
 @dataclass
-class _Pile:
+class _Collector:
     """What has been read so far."""
 
     several: bool
@@ -199,7 +266,7 @@ class _Pile:
     def _skip(self, path: Path, reason: str) -> None:
         reason = f"it {reason}" if reason.startswith(("is ", "has ", "holds ")) else reason
         self.skipped.append(
-            pl.DataFrame([(as_text(path), None, None, as_text(reason))], _SKIPPED, orient="row")
+            pl.DataFrame([(as_text(path), None, None, as_text(reason))], SKIPPED, orient="row")
         )
 
     def _add(self, records: Records, seen: Counter[str]) -> None:
@@ -221,7 +288,7 @@ class _Pile:
         places = places.with_columns(id=table["id"], reason=_reasons(spectra, places["reason"]))
         usable = places["reason"].is_null()
         if not usable.all():
-            self.skipped.append(places.filter(~usable).select(list(_SKIPPED)))
+            self.skipped.append(places.filter(~usable).select(list(SKIPPED)))
             spectra = spectra[usable.to_numpy()]
         if len(spectra):
             arrays = spectra.mz, spectra.intensity, spectra.offsets, spectra.precursor_mz

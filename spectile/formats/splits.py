@@ -8,8 +8,9 @@ import orjson
 from spectile.errors import InputError
 from spectile.formats.delimited import LINE, read_delimited
 from spectile.formats.files import read_text
-from spectile.formats.outputs import AnyPath, replacing
+from spectile.formats.outputs import AnyPath
 from spectile.metadata import is_alias
+from spectile.replacing import replacing
 
 _FOLDS = {
     **dict.fromkeys(["train", "training"], "train"),

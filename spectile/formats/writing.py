@@ -8,8 +8,9 @@ import polars as pl
 
 from spectile.arrays import row_of_each
 from spectile.errors import InputError
-from spectile.formats.outputs import SEPARATORS, AnyPath, defuse, replacing, write_table
+from spectile.formats.outputs import SEPARATORS, AnyPath, defuse, write_table
 from spectile.metadata import column_name
+from spectile.replacing import replacing
 from spectile.spectra import Spectra
 
 _BLOCK = 10_000
@@ -70,7 +71,7 @@ def _text(spectra: Spectra, suffix: str, first: bool) -> str:
     if suffix in SEPARATORS:
         table = _table(spectra, lambda numbers: numbers.cast(pl.List(pl.String)).list.join(","))
         return defuse(table).write_csv(separator=SEPARATORS[suffix], include_header=first)
-    fields = _fields(spectra)
+    fields = spectra.table()
     if "collision_energy_text" in fields:  # "35 % (nominal)" says more than 35
         energy = spectra.column("collision_energy").cast(pl.String)
         fields = fields.with_columns(collision_energy=pl.coalesce("collision_energy_text", energy))
@@ -99,12 +100,6 @@ def _text(spectra: Spectra, suffix: str, first: bool) -> str:
     return "".join(records.to_series())
 
 
-def _fields(spectra: Spectra) -> pl.DataFrame:
-    return spectra.metadata.with_columns(
-        precursor_mz=pl.Series(spectra.precursor_mz, nan_to_null=True)
-    )
-
-
 def _lines(fields: pl.DataFrame, keys: dict[str, str], mark: str) -> list[pl.Expr]:
     lines = []
     for name in dict.fromkeys([*(name for name in keys if name in fields), *fields.columns]):
@@ -130,5 +125,5 @@ def _table(spectra: Spectra, as_cell: Callable[[pl.Series], pl.Series]) -> pl.Da
         "mzs": as_cell(_by_spectrum(pl.Series(spectra.mz), spectra)),
         "intensities": as_cell(_by_spectrum(pl.Series(spectra.intensity), spectra)),
     }
-    rest = {c.name + "_text" * (c.name in own): c for c in _fields(spectra) if c.name != "id"}
+    rest = {c.name + "_text" * (c.name in own): c for c in spectra.table() if c.name != "id"}
     return pl.DataFrame(own | rest)

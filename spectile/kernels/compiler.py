@@ -1,9 +1,10 @@
 """numba's options, set once for every kernel."""
 
-import hashlib
 import inspect
 import logging
+import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -12,12 +13,12 @@ from numba.core import event
 from numba.extending import overload
 from platformdirs import user_cache_path
 
+from spectile.code_digests import digest_of_files
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# numba misses an edit to a helper in another file, so the cache is named after all the sources.
-SOURCE_DIGEST = hashlib.sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-).hexdigest()[:16]
+_FOLDER = Path(__file__).parent
+_IMPORTS = re.compile(r"^from spectile\.kernels(?:\.(\w+) import| import ([\w, ]+))", re.MULTILINE)
 
 OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Without numba's runtime there is no atomic reference count on each array that a call passes.
@@ -45,10 +46,33 @@ class _Notice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Notice())
 
 
+@cache
+def _source(module: str) -> str:
+    return (_FOLDER / f"{module}.py").read_text("utf-8")
+
+
+@cache
+def _cache_name(module: str) -> str:
+    """A digest of all the code that a module's kernels can call.
+
+    numba would miss an edit in another file. The engine also calls whatever `implements` its steps.
+    """
+    waiting, reached = [module], {"compiler"}
+    if module == "search":
+        waiting += [p.stem for p in _FOLDER.glob("*.py") if "\n@implements(" in _source(p.stem)]
+    while waiting:
+        if (name := waiting.pop()) not in reached:
+            reached.add(name)
+            for one, several in _IMPORTS.findall(_source(name)):
+                waiting += [one] if one else [item.split()[0] for item in several.split(",")]
+    return digest_of_files(_FOLDER / f"{name}.py" for name in reached)
+
+
 def _compile(function: Function, options: dict[str, Any]) -> Function:
     # The folder is read when a function is decorated; other packages keep their own.
     chosen = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(Path(chosen or user_cache_path("spectile"), SOURCE_DIGEST))
+    name = _cache_name(function.__module__.rpartition(".")[2])
+    numba.config.CACHE_DIR = str(Path(chosen or user_cache_path("spectile"), name))
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     finally:

@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from spectile.arrays import Ints, reduce_rows
+from spectile.formats.reading import Reading
+from spectile.matching.library import Library
 from spectile.matching.methods import Method
-from spectile.matching.tiles import Pools, score_pairs
+from spectile.matching.tiles import score_pairs
 from spectile.neighbours import Neighbours
-from spectile.similarities.indexed import IndexedSimilarity
 from spectile.spectra import Spectra
 
 LIBRARY_COLUMNS = ("name", "formula", "smiles", "inchikey")
@@ -15,60 +16,63 @@ LIBRARY_COLUMNS = ("name", "formula", "smiles", "inchikey")
 
 def found_hits(neighbours: Neighbours) -> tuple[Ints, Ints, Ints]:
     """The query, the place and the library row of each neighbour that does not score 0."""
-    query_rows, places = np.nonzero((neighbours.rows >= 0) & (neighbours.scores != 0))
+    query_rows, places = np.nonzero(neighbours.is_hit())
     return query_rows, places, neighbours.rows[query_rows, places]
 
 
 def hits_table(
-    queries: Spectra,
-    library: Spectra,
+    queries: Reading,
+    library: Library,
     method: Method,
     neighbours: Neighbours,
-    skipped: pl.DataFrame | None = None,
     part: slice | None = None,
 ) -> pl.DataFrame:
     """A row for each hit, and one with a `reason` for each query without; in the queries' order.
 
-    `query_row` and `library_row` count from 0, and tell repeated ids apart. `skipped` lists the
-    records of the query files that could not be read; they come last. `part` picks some queries.
+    `query_row` and `library_row` count from 0 in what `spectile.read` gives, and tell repeated ids
+    apart. The query records that could not be read come last. `part` picks some queries.
     """
-    part = part or slice(0, len(queries))
+    spectra, similarity = queries.spectra, method.similarity.runnable_here()
+    part = part or slice(0, len(spectra))
     query_rows, places, library_rows = found_hits(neighbours[part])
     query_rows = query_rows + part.start
-    similarity = method.similarity
+    used, slots = np.unique(library_rows, return_inverse=True)
+    found = library.take(used)
     matched = pl.repeat(None, len(query_rows), dtype=pl.Int64, eager=True)
-    if isinstance(similarity, IndexedSimilarity):
-        matched = pl.Series(score_pairs(similarity, queries, library, query_rows, library_rows)[1])
-    difference = queries.precursor_mz[query_rows] - library.precursor_mz[library_rows]
-    further = similarity.hit_columns(queries, library, query_rows, library_rows)
+    if similarity.matches_peaks:
+        matched = pl.Series(score_pairs(similarity, spectra, found, query_rows, slots)[1])
+    difference = spectra.precursor_mz[query_rows] - found.precursor_mz[slots]
+    further = similarity.hit_columns(spectra, found, query_rows, slots, used)
     hits = pl.DataFrame(
         {
             "query_row": query_rows,
             "rank": np.arange(len(query_rows)) - np.searchsorted(query_rows, query_rows) + 1,
-            "library_id": library.metadata["id"][library_rows],
+            "library_id": found.metadata["id"][slots],
             "score": neighbours.scores[query_rows, places],
             "matched_peaks": matched,
             **further,
             "precursor_difference": difference.round(6),
-            **{name: library.column(name)[library_rows] for name in LIBRARY_COLUMNS},
+            **{name: found.column(name)[slots] for name in LIBRARY_COLUMNS},
             **{
-                f"library_{name}": library.metadata[name][library_rows]
+                f"library_{name}": found.metadata[name][slots]
                 for name in ("adduct", "file")
-                if name in library.metadata.columns
+                if name in found.metadata.columns
             },
-            "library_row": library_rows,
+            "library_row": library.source_rows(library_rows),
         }
     ).with_columns(pl.col(pl.Float64, pl.Float32).fill_nan(None))
     without = np.setdiff1d(np.arange(part.start, part.stop), query_rows)
     misses = pl.DataFrame(
-        {"query_row": without, "reason": _reasons(queries[without], library, method)}
+        {"query_row": without, "reason": _reasons(spectra[without], library, method)}
     )
     table = pl.concat([hits, misses], how="diagonal").sort("query_row", maintain_order=True)
-    own = [name for name in ("feature_id", "file") if name in queries.metadata.columns]
-    about = queries.metadata.select(pl.col("id").alias("query_id"), *own)[table["query_row"]]
-    table = about.hstack(table)
-    if skipped is not None:
-        unread = skipped.select(
+    own = [name for name in ("feature_id", "file") if name in spectra.metadata.columns]
+    about = spectra.metadata.select(pl.col("id").alias("query_id"), *own)[table["query_row"]]
+    table = about.hstack(
+        table.with_columns(query_row=queries.source_rows(table["query_row"].to_numpy()))
+    )
+    if part.stop == len(spectra):
+        unread = queries.skipped.select(
             query_id="id",
             reason="not read: "
             + pl.concat_str("file", "record", "reason", separator=", ", ignore_nulls=True),
@@ -78,10 +82,12 @@ def hits_table(
     return table.select(pl.exclude(last), *last)
 
 
-def _reasons(queries: Spectra, library: Spectra, method: Method) -> pl.Series:
+def _reasons(queries: Spectra, library: Library, method: Method) -> pl.Series:
     """Why each of these queries has no hit."""
+    if not len(queries):
+        return pl.Series(dtype=pl.String)
     candidates = method.candidates
-    sizes = Pools.of(library, method.similarity, candidates).sizes(queries)
+    sizes = library.pool_sizes(queries, method.similarity, candidates)
     window = candidates.precursor_tolerance
     no_precursor = np.isnan(queries.precursor_mz) & bool(
         window and not candidates.open_without_precursor

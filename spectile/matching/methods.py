@@ -1,20 +1,20 @@
-"""From a similarity's name and loose settings to a method: a similarity with its candidates."""
+"""From layers of settings to a method: a similarity with its candidates."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
+import polars as pl
 
 from spectile.errors import InputError
-from spectile.matching.tiles import Candidates
+from spectile.matching.candidates import Candidates
+from spectile.matching.library import Library
+from spectile.matching.summary import mostly, summarise
 from spectile.parameters import Tolerance, canonical_name, checked
-from spectile.similarities.aligned import Aligned
 from spectile.similarities.catalogue import kind_named, similarity_named
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
-from spectile.spectra.preprocessing import DEFAULT_ORDERS
 
 AUTO = "auto"
 # What `auto` chooses, unless a setting is given. docs/matching.md has the accuracies behind it.
@@ -22,80 +22,32 @@ FOR_EI = "aligned_cosine", {"mz_power": 1.3, "intensity_power": 0.53}
 FOR_MSMS = "entropy", {"centroid_window": 0.01}
 PRECURSOR_WINDOWS = {"hrms": Tolerance(0.01), "nrms": Tolerance(0.7)}
 
+_IS_EI = pl.col("ionization") == "EI"
+
+# Settings by name. `similarity` is a name or an object, and `open` lifts a precursor window.
+Layer = Mapping[str, Any]
+
 
 @dataclass(frozen=True)
 class Method:
+    """A similarity, and the candidates among which a query is searched."""
+
     similarity: Similarity
     candidates: Candidates
-    notes: tuple[str, ...] = field(
-        default=(), compare=False, repr=False
-    )  # what a user must be told
+    notes: tuple[str, ...] = field(default=(), compare=False, repr=False)  # for the user
 
     def settings(self) -> dict[str, Any]:
         """All that it takes to make this method again, whatever the spectra."""
         similarity = self.similarity
         return {"similarity": similarity.name} | similarity.settings() | self.candidates.settings()
 
-    def describe_similarity(self) -> str:
-        """Its name, how closely it matches peaks, and whatever differs from its defaults."""
-        similarity, shown = self.similarity, _changes(self.similarity)
-        window = getattr(similarity, "tolerance", None)
-        scale = f"within {window}" if window else ""
-        if isinstance(similarity, Aligned):
-            scale = "nominal mass" if similarity.mode == "nrms" else f"accurate mass, {scale}"
-            if similarity.order == DEFAULT_ORDERS[similarity.mode]:
-                del shown["order"]
-            if similarity.mode == "nrms":
-                shown.pop("centroid_window", None)
-        changes = [f"{k} {text}" for k, text in shown.items() if k not in ("mode", "tolerance")]
-        details = ", ".join(filter(None, [scale, *changes]))
-        return f"{similarity.name} ({details})" if details else similarity.name
+    def layer(self) -> Layer:
+        """This method as a layer of settings, in which the similarity keeps its class."""
+        return self.candidates.settings() | {"similarity": self.similarity}
 
     def describe(self) -> str:
         """One line on the similarity and the candidates."""
-        limits = _changes(self.candidates)
-        window = limits.pop("precursor_tolerance", None)
-        pool = [f"identity search, precursors within {window}" if window else "open search"]
-        if limits.pop("same_polarity", None):
-            pool.append("matching polarity")
-        limits.pop("open_without_precursor", None)
-        pool += [f"{name} {text}" for name, text in limits.items()]
-        return f"{self.describe_similarity()}; {', '.join(pool)}"
-
-
-def _changes(settings: Similarity | Candidates) -> dict[str, str]:
-    def text(value: Any) -> str:
-        if isinstance(value, tuple) and value and isinstance(value[0], tuple):
-            return " ".join(f"{name}={weight:g}" for name, weight in value)
-        if isinstance(value, tuple):
-            return f"({len(value):,})"
-        return f"{value:g}" if isinstance(value, float) else str(value)
-
-    defaults = {name: getattr(type(settings), name, None) for name in settings.parameter_names()}
-    values = {name: getattr(settings, name) for name in settings.parameter_names()}
-    return {name: text(value) for name, value in values.items() if value != defaults[name]}
-
-
-def settings_for(name: str, settings: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    """Where several similarities share settings: those that are not only for the others."""
-
-    def taken_by(name: str) -> set[str]:
-        return set(
-            (Aligned if canonical_name(name) == AUTO else kind_named(name)).parameter_names()
-        )
-
-    for_others = set().union(*map(taken_by, names)) - taken_by(name)
-    return {key: value for key, value in settings.items() if key not in for_others}
-
-
-def _says_ei(spectra: Spectra) -> bool:
-    return 2 * spectra.column("ionization").eq_missing("EI").sum() > len(spectra)
-
-
-def _is_nominal(spectra: Spectra) -> bool:
-    """Whether most spectra are EI, or nearly all m/z values are integers."""
-    sample = spectra.mz[:: len(spectra.mz) // 100_000 + 1]
-    return _says_ei(spectra) or (len(sample) > 0 and bool(np.mean(sample % 1 == 0) > 0.98))
+        return f"{self.similarity.describe()}; {self.candidates.describe()}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,76 +55,110 @@ class Pairing:
     """Queries and a library. Their kind decides the settings that a user leaves open."""
 
     queries: Spectra
-    library: Spectra
+    library: Library
+
+    @cached_property
+    def summaries(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        return summarise(self.queries), self.library.summary
 
     @cached_property
     def nominal(self) -> bool:
-        return _is_nominal(self.queries) or _is_nominal(self.library)
+        return any(mostly(side, _IS_EI | pl.col("integer_mz")) for side in self.summaries)
 
     @cached_property
     def has_precursors(self) -> bool:
         """Whether both sides are MS/MS with precursors. That of an EI spectrum is not measured."""
-        sides = self.queries, self.library
-        return all(np.isfinite(s.precursor_mz).any() and not _says_ei(s) for s in sides)
+        return all(s["has_precursor"].any() and not mostly(s, _IS_EI) for s in self.summaries)
 
-    def method(self, name: str, settings: Mapping[str, Any]) -> Method:
-        """`settings` are the similarity's and the candidates'; `open` lifts a precursor window."""
-        name, settings = canonical_name(name), dict(settings)
-        if checked("open", settings.pop("open", False)):
-            settings["precursor_tolerance"] = None
-        notes = []
-        if name == AUTO:
-            name, settings = self._auto(settings)
-        elif issubclass(kind_named(name), Aligned):
-            settings["mode"] = self._mode(settings)
-        limits = {key: settings.pop(key) for key in Candidates.parameter_names() if key in settings}
-        similarity, candidates = similarity_named(name, **settings), Candidates(**limits)
-        if similarity.ceiling > 1:
-            notes.append("With entropy_order above 1, renyi is unbounded: scores can leave 0..1.")
-        for column in ("polarity", "adduct"):
-            if getattr(candidates, column) and self.library.column(column).is_null().all():
-                notes.append(f"The library gives no {column}, so that filter is not applied.")
-                lifted: dict[str, Any] = {column: None}
-                candidates = replace(candidates, **lifted)
-        self._check_candidates(candidates)
-        notes += self._absent_ids(candidates)
-        return Method(similarity, candidates, tuple(notes))
+    def cautions(self, method: Method) -> list[str]:
+        """What a user must be told about searching these spectra with a method."""
+        similarity = method.similarity
+        about_queries = similarity.notes_on(self.queries, "queries")
+        return [*method.notes, *about_queries, *self.library.cautions(similarity)]
 
-    def _mode(self, settings: Mapping[str, Any]) -> str:
-        if settings.get("mode") is not None:
-            return str(checked("mode", settings["mode"]))
-        order = checked("order", settings.get("order")) or ""
-        accurate = "M" in order or any(key in settings for key in ("tolerance", "centroid_window"))
-        return "nrms" if self.nominal and not accurate else "hrms"
 
-    def _auto(self, given: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-        if given.get("model"):
-            raise InputError("Name the similarity that the model is for: ms2deepscore or dreams.")
-        mode = self._mode(given)
-        is_ei = (self.nominal or mode == "nrms") and not self.has_precursors
-        name, chosen = FOR_EI if is_ei else FOR_MSMS
-        limits: dict[str, Any] = {"same_polarity": not is_ei}
-        if self.has_precursors and not checked("same_formula", given.get("same_formula", False)):
-            window = PRECURSOR_WINDOWS["nrms" if self.nominal else mode]
-            limits |= {"precursor_tolerance": window, "open_without_precursor": True}
-        return name, {**chosen, **limits, **given, "mode": mode}
+def resolve(pairing: Pairing, *layers: Layer) -> Method:
+    """The method that layers of settings ask for. A later layer overrides an earlier one."""
+    settings = merged(*layers)
+    chosen = settings.pop("similarity", AUTO)
+    if checked("open", settings.pop("open", False)):
+        settings["precursor_tolerance"] = None
+    if chosen == AUTO:
+        chosen, settings = _auto(pairing, settings)
+    elif isinstance(chosen, str) and "mode" in kind_named(chosen).parameter_names():
+        settings["mode"] = _mode(pairing, settings)
+    limits = {key: settings.pop(key) for key in Candidates.parameter_names() if key in settings}
+    similarity = similarity_named(chosen, **settings)
+    candidates, notes = _fit_to_library(Candidates(**limits), pairing.library)
+    if candidates.min_matched_peaks and similarity.embeds:
+        raise InputError(f"{similarity.name} matches no peaks, so leave out min_matched_peaks.")
+    if similarity.ceiling > 1:
+        notes.append("With entropy_order above 1, renyi is unbounded: scores can leave 0..1.")
+    return Method(similarity, candidates, tuple(notes))
 
-    def _absent_ids(self, candidates: Candidates) -> list[str]:
-        listed = candidates.library_ids or ()
-        known = set(self.library.metadata["id"]) if listed else set()
-        if not (absent := [name for name in listed if name not in known]):
-            return []
-        return [f"The library lacks {len(absent):,} of the listed ids, such as {absent[0]!r}."]
 
-    def _check_candidates(self, candidates: Candidates) -> None:
-        """A filter that leaves nothing is a slip, which empty results would hide."""
-        if not len(self.library) or candidates.admits(self.library).any():
-            return
-        found = [
-            f"{column}: {', '.join(self.library.column(column).drop_nulls().unique().sort()[:8])}"
-            for column in ("polarity", "adduct")
-            if getattr(candidates, column)
-        ]
-        if candidates.library_ids is not None:
-            found.append(f"ids: {', '.join(self.library.metadata['id'][:3])}, ...")
+def merged(*layers: Layer) -> dict[str, Any]:
+    """The layers as one, with the similarity's name in its one spelling."""
+    settings = {name: value for layer in layers for name, value in layer.items()}
+    if isinstance(name := settings.get("similarity"), str):
+        settings["similarity"] = canonical_name(name)
+    return settings
+
+
+def kind_of(similarity: str | Similarity) -> type[Similarity]:
+    """The class whose settings a similarity takes. `auto` takes those of the aligned measures."""
+    if not isinstance(similarity, str):
+        return type(similarity_named(similarity))
+    return kind_named(FOR_EI[0] if canonical_name(similarity) == AUTO else similarity)
+
+
+def own_settings(layer: Layer, compared: Iterable[str | Similarity]) -> dict[str, Any]:
+    """Where several similarities share settings: those that are not only for the others."""
+    for_any = {name for other in compared for name in kind_of(other).parameter_names()}
+    for_others = for_any - set(kind_of(layer.get("similarity", AUTO)).parameter_names())
+    return {name: value for name, value in layer.items() if name not in for_others}
+
+
+def _mode(pairing: Pairing, settings: Layer) -> str:
+    if settings.get("mode") is not None:
+        return str(checked("mode", settings["mode"]))
+    order = checked("order", settings.get("order")) or ""
+    accurate = "M" in order or any(key in settings for key in ("tolerance", "centroid_window"))
+    return "nrms" if pairing.nominal and not accurate else "hrms"
+
+
+def _auto(pairing: Pairing, given: Layer) -> tuple[str, dict[str, Any]]:
+    if given.get("model"):
+        raise InputError("Name the similarity that the model is for: ms2deepscore or dreams.")
+    mode = _mode(pairing, given)
+    is_ei = (pairing.nominal or mode == "nrms") and not pairing.has_precursors
+    name, chosen = FOR_EI if is_ei else FOR_MSMS
+    limits: dict[str, Any] = {"same_polarity": not is_ei}
+    if pairing.has_precursors and not checked("same_formula", given.get("same_formula", False)):
+        window = PRECURSOR_WINDOWS["nrms" if pairing.nominal else mode]
+        limits |= {"precursor_tolerance": window, "open_without_precursor": True}
+    return name, {**chosen, **limits, **given, "mode": mode}
+
+
+def _fit_to_library(candidates: Candidates, library: Library) -> tuple[Candidates, list[str]]:
+    """Lift the filters that the library cannot answer, and refuse those that leave nothing."""
+    notes, found = [], []
+    for column in ("polarity", "adduct"):
+        if not getattr(candidates, column):
+            continue
+        if len(values := library.summary[column].drop_nulls().unique().sort()):
+            found.append(f"{column}: {', '.join(values[:8])}")
+        else:
+            notes.append(f"The library gives no {column}, so that filter is not applied.")
+            lifted: dict[str, Any] = {column: None}
+            candidates = replace(candidates, **lifted)
+    if candidates.library_ids is not None:
+        ids, listed = library.column("id"), pl.Series(candidates.library_ids, dtype=pl.String)
+        found.append(f"ids: {', '.join(ids[:3])}, ...")
+        if len(absent := listed.filter(~listed.is_in(ids.implode()))):
+            notes.append(
+                f"The library lacks {len(absent):,} of the listed ids, such as {absent[0]!r}."
+            )
+    if found and len(library) and not candidates.admits(library).any():
         raise InputError(f"No library spectrum passes the filters. It has {'; '.join(found)}.")
+    return candidates, notes

@@ -1,26 +1,19 @@
-"""A molecular network as tables of nodes and edges, and as GraphML for Cytoscape."""
+"""A molecular network as tables of nodes and edges."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
-
-import networkx as nx
 import polars as pl
 
 from spectile.arrays import Ints
+from spectile.formats.graphml import NOT_IN_XML
 from spectile.matching.tiles import score_pairs
-from spectile.replacing import replacing
-from spectile.similarities.indexed import IndexedSimilarity
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
 
 _OWN_COLUMNS = ("feature_id", "file", "retention_time", "charge", "polarity", "adduct", "formula")
-_NOT_IN_XML = r"[\x00-\x08\x0B\x0C\x0E-\x1F\x{FFFE}\x{FFFF}]"
 
 
 def node_names(ids: pl.Series) -> pl.Series:
     """The ids; one that is repeated gets its spectrum's number, as in `17 #204`."""
-    names = ids.str.replace_all(_NOT_IN_XML, " ")
+    names = ids.str.replace_all(NOT_IN_XML, " ")
     numbers = pl.int_range(1, len(ids) + 1, eager=True).cast(pl.String)
     while (repeated := names.is_duplicated()).any():
         names = (names + " #" + numbers).zip_with(repeated, names)
@@ -77,21 +70,6 @@ def edges_table(
         "mass_difference": (spectra.precursor_mz[targets] - spectra.precursor_mz[sources]).round(6),
         "component": nodes["component"][sources],
     }
-    if isinstance(similarity, IndexedSimilarity):
+    if similarity.matches_peaks:
         columns["matched_peaks"] = score_pairs(similarity, spectra, spectra, sources, targets)[1]
     return pl.DataFrame(columns, nan_to_null=True)
-
-
-def write_graphml(nodes: pl.DataFrame, edges: pl.DataFrame, path: Path) -> None:
-    graph = nx.Graph()
-    graph.add_nodes_from((row.pop("node"), row) for row in _attributes(nodes))
-    graph.add_edges_from((row.pop("source"), row.pop("target"), row) for row in _attributes(edges))
-    with replacing(path) as draft:
-        nx.write_graphml(graph, draft)
-
-
-def _attributes(table: pl.DataFrame) -> Iterator[dict[str, Any]]:
-    """GraphML has no missing value, and XML no control characters."""
-    printable = table.with_columns(pl.col(pl.String).str.replace_all(_NOT_IN_XML, " "))
-    for row in printable.iter_rows(named=True):
-        yield {name: value for name, value in row.items() if value is not None}

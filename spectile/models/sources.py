@@ -70,6 +70,11 @@ class ModelSource:
         with self.path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
 
+    def state(self) -> str:
+        """Text that changes when the file does, and costs no reading."""
+        status = self.path.stat()
+        return f"{status.st_mtime_ns} {status.st_size}"
+
     def record(self) -> dict[str, Any]:
         """What a run's record says of the model."""
         return {"model": str(self.path), "model_sha256": self.sha256}
@@ -77,12 +82,11 @@ class ModelSource:
     def load(self, device: str) -> Model | Dreams:
         """The model, loaded once for as long as its file stays the same."""
         with _LOADING:
-            status = self.path.stat()
-            return _load_once(self.path, device, status.st_mtime_ns, status.st_size)
+            return _load_once(self.path, device, self.state())
 
 
 @lru_cache(2)
-def _load_once(path: Path, device: str, *_state_of_file: int) -> Model | Dreams:
+def _load_once(path: Path, device: str, _state_of_file: str) -> Model | Dreams:
     return load_either(path, device)
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from spectile.arrays import Ints
 from spectile.baselines.tables import Labels
 from spectile.matching.tiles import blocks, library_blocks
+from spectile.plans.jobs import Jobs
 from spectile.prediction.fingerprints import Prediction
-from spectile.runtime.jobs import Jobs
 from spectile.spectra import Spectra
-from spectile.storage.blocks import put_blocks
+from spectile.storage.blocks import put_blocks, put_spectra
 from spectile.storage.keys import Key
 from spectile.tasks.consensus import ApplyConsensus, FitConsensus, LabelledLibrary
 
@@ -50,11 +50,11 @@ class ConsensusJobs:
     def fit(self, library: LabelledLibrary, validation: Spectra, rows: Ints) -> Key:
         """`rows` are those of the validation spectra's labels."""
         some, title = at_most(np.arange(len(rows)), MOST_FITTED), f"{self.title}, validation"
-        [block] = put_blocks(self.jobs.store, validation[some], [slice(0, len(some))], title)
+        stored = put_spectra(self.jobs.store, validation[some], title)
         job = FitConsensus(
             title=f"{self.title}, fit",
             library=library,
-            queries=block.key,
+            queries=stored,
             query_labels=put_labels(self.jobs, self.labels, rows[some], f"{title} labels"),
         )
         return self.jobs.submit("Consensus", job, self._earlier(library))

@@ -1,26 +1,23 @@
-"""What the flows of the learned models share: reading for a model, and submitting embeddings."""
+"""Which spectra a learned model can use, and the jobs that embed them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from spectile.errors import InputError
-from spectile.formats.reading import read_files
+from spectile.formats.reading import Reading
 from spectile.matching.tiles import blocks
-from spectile.runtime.jobs import Jobs
-from spectile.similarities.dense import Dense
-from spectile.similarities.learned import Learned
+from spectile.models.sources import ModelSource
+from spectile.plans.jobs import Jobs
+from spectile.remarks import Remarks
+from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
 from spectile.storage.blocks import Block, put_blocks
-from spectile.storage.columns import put_columns
 from spectile.storage.embeddings import embedded_arrays
-from spectile.storage.keys import Key
-from spectile.storage.models import StoredModel, put_model
-from spectile.tasks.embedding import Embed, Rows
+from spectile.storage.models import put_model
+from spectile.tasks.embedding import Embed
 
 if TYPE_CHECKING:
     from spectile.models.dreams import Dreams
@@ -28,27 +25,15 @@ if TYPE_CHECKING:
 
 # Fixed, because the other spectra in a block change the last digits of a DreaMS embedding.
 EMBEDDED_ROWS = {"ms2deepscore": 8192, "dreams": 1024}
-STRUCTURE_COLUMNS = ("inchi", "smiles")
 
 
-@dataclass(frozen=True, eq=False)
-class Readable:
-    """Spectra, with what a model makes of them."""
-
-    spectra: Spectra
-    problems: pl.Series  # why the model flags a spectrum, or null
-    skipped: pl.DataFrame  # file, record, id, reason: the unreadable and the flagged
-    notes: list[str]
-
-
-def read_for(model: Model | Dreams, paths: Sequence[str]) -> Readable:
-    """InputError if the model can use none of the spectra."""
-    reading, where = read_files(paths).fragment_spectra(), ", ".join(paths)
-    spectra, notes = reading.spectra, reading.messages()
+def flag_for(model: Model | Dreams, reading: Reading) -> tuple[pl.Series, Remarks]:
+    """Why the model flags each spectrum, or null. InputError if it can use none."""
+    spectra, where, notes = reading.spectra, reading.name, []
     problems = pl.Series("reason", model.problems(spectra), pl.String)
     if not problems.null_count():
         raise InputError(f"The model can use no spectrum of {where}: {problems.mode().min()!s}.")
-    flagged = spectra.metadata.select("id", problems, file=pl.lit(where)).drop_nulls("reason")
+    flagged = spectra.metadata.select("id", problems).drop_nulls("reason")
     for (reason,), group in flagged.group_by("reason", maintain_order=True):
         notes.append(f"Flagged {len(group):,} in {where}, such as {group['id'][0]!r}: {reason}.")
     if count := int(model.other_polarity(spectra).sum()):
@@ -56,35 +41,41 @@ def read_for(model: Model | Dreams, paths: Sequence[str]) -> Readable:
             f"The model was not trained on the polarity of {count:,} of the spectra in {where}; "
             "their scores mean little."
         )
-    return Readable(spectra, problems, pl.concat([reading.skipped, flagged], how="diagonal"), notes)
+    skipped = Remarks.skipping(where, flagged["id"], flagged["reason"])
+    return problems, Remarks.noting(*notes) + skipped
 
 
-def put_rows(jobs: Jobs, spectra: Spectra, columns: Iterable[str], title: str) -> Rows:
-    """Store spectra as one block, with further metadata columns."""
-    [block] = put_blocks(jobs.store, spectra, [slice(0, len(spectra))], title)
-    return Rows(block.key, put_columns(jobs.store, spectra, columns, title))
-
-
-def submit_embedding(jobs: Jobs, title: str, rows: Rows, model: StoredModel, device: str) -> Key:
-    return jobs.submit("Embeddings", Embed(title=title, spectra=rows, model=model, device=device))
-
-
-def embedded_blocks(jobs: Jobs, role: str, spectra: Spectra, similarity: Dense) -> list[Block]:
-    """Blocks of embeddings: jobs for a model, or else stored from here."""
-    size = EMBEDDED_ROWS["ms2deepscore"]
-    if isinstance(similarity, Learned):
-        # Loaded here first, so that a refusal names the user's file and not a worker's copy.
-        columns = similarity.source.load("cpu").columns
-        model = put_model(jobs.store, similarity.source.path, similarity.source.sha256)
-        size = EMBEDDED_ROWS[similarity.kind]
+def submit_embeddings(
+    jobs: Jobs,
+    role: str,
+    spectra: Spectra,
+    source: ModelSource,
+    device: str,
+    size: int | None = None,
+) -> list[Block]:
+    """A job for each block. `size` is ignored for DreaMS, whose blocks are fixed."""
+    # Loaded here first, so that a refusal names the user's file and not a worker's copy.
+    columns = source.load("cpu").columns
+    model = put_model(jobs.store, source.path, source.sha256)
+    if size is None or source.kind == "dreams":
+        size = EMBEDDED_ROWS[source.kind]
     embedded = []
-    for cut in blocks(len(spectra), size):
+    for block in put_blocks(jobs.store, spectra, blocks(len(spectra), size), role, columns):
+        title = f"{source.kind} embeddings, {role} {block.span}"
+        job = Embed(title=title, spectra=block.key, model=model, device=device)
+        embedded.append(block._replace(key=jobs.submit("Embeddings", job)))
+    return embedded
+
+
+def embedded_blocks(jobs: Jobs, role: str, spectra: Spectra, similarity: Similarity) -> list[Block]:
+    """Blocks of embeddings: jobs for a model, or else stored from here."""
+    if similarity.source:
+        device = similarity.settings()["device"]
+        return submit_embeddings(jobs, role, spectra, similarity.source, device)
+    embedded = []
+    for cut in blocks(len(spectra), EMBEDDED_ROWS["ms2deepscore"]):
         part = spectra[cut]
         title = f"{similarity.name} embeddings, {role} {cut.start:,}-{cut.stop - 1:,}"
-        if isinstance(similarity, Learned):
-            rows = put_rows(jobs, part, columns, title)
-            key = submit_embedding(jobs, title, rows, model, similarity.device)
-        else:
-            key = jobs.store.put("embeddings", embedded_arrays(part, similarity.embed(part)), title)
+        key = jobs.store.put("embeddings", embedded_arrays(part, similarity.embed(part)), title)
         embedded.append(Block(key, cut.start, cut.stop))
     return embedded

@@ -12,15 +12,17 @@ import polars as pl
 from spectile.arrays import Array, Ints, Mask
 from spectile.baselines.settings import Setting
 from spectile.baselines.tables import Labels
+from spectile.chemistry.compounds import compounds_of, structures_of
 from spectile.errors import InputError
-from spectile.evaluation.accuracy import inchikey_blocks
 from spectile.evaluation.splitting import Split
-from spectile.formats.datasets import MADE_SPLITS, Dataset
+from spectile.formats.datasets import MADE_SPLITS
+from spectile.formats.reading import Reading
 from spectile.formats.splits import fold_name, read_split
 from spectile.matching.tiles import blocks
-from spectile.prediction.labels import complete_labels, structures_of
+from spectile.plans.jobs import Jobs
+from spectile.prediction.labels import complete_labels
 from spectile.prediction.tokens import distinct
-from spectile.runtime.jobs import Jobs
+from spectile.remarks import Remarks
 from spectile.spectra import Spectra
 from spectile.storage.blocks import text_array, text_series
 from spectile.tasks.predicting import Describe
@@ -33,7 +35,7 @@ class Labelled:
     spectra: Spectra  # with complete formulas and polarity
     labels: Labels
     splits: dict[str, Split]  # of usable rows only
-    skipped: pl.DataFrame  # file, record, id, reason
+    remarks: Remarks  # what was left out after reading
 
 
 def describe(
@@ -52,41 +54,32 @@ def describe(
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, which
 
 
-def identify(jobs: Jobs, structures: pl.Series, identifier: str) -> pl.Series:
+def identifiers(jobs: Jobs, structures: pl.Series, identifier: str) -> pl.Series:
     found, which = describe(jobs, structures, identifier)
     return text_series(identifier, found[identifier])[which]
 
 
-def compounds_of(jobs: Jobs, spectra: Spectra, structures: pl.Series) -> pl.Series:
-    """The first block of the InChIKey; for a structure that has none, the structure itself."""
-    keys = inchikey_blocks(spectra)
-    if len(missing := (keys.is_null() & structures.is_not_null()).arg_true()):
-        keys.scatter(missing, identify(jobs, structures[missing], "inchikey").str.head(14))
-    return keys.fill_null(structures).alias("compound")
+def compounds_in_jobs(jobs: Jobs, spectra: Spectra) -> pl.Series:
+    """`compounds_of`, with the missing InChIKeys derived in jobs."""
+    return compounds_of(spectra, lambda structures: identifiers(jobs, structures, "inchikey"))
 
 
-def skips(file: str, ids: Sequence[str] | pl.Series, reason: str | pl.Series) -> pl.DataFrame:
-    return pl.DataFrame({"id": ids}, {"id": pl.String}).select(
-        file=pl.lit(file), record=pl.lit(None, pl.String), id="id", reason=pl.lit(reason)
-    )[: len(ids)]
-
-
-def _given_split(dataset: Dataset, source: str) -> tuple[Split, pl.DataFrame]:
+def _given_split(reading: Reading, source: str) -> tuple[Split, Remarks]:
     """A split from a file or the `fold` column, and what it names that cannot be found."""
-    spectra = dataset.reading.spectra
+    spectra = reading.spectra
     ids = spectra.metadata["id"]
     if source == "fold":
         written = spectra.column("fold")
         names = {text: fold_name(text) for text in written.drop_nulls().unique()}
         if not any(names.values()):
-            raise InputError(f"{dataset.source} has no `fold` column with train, val and test.")
+            raise InputError(f"{reading.name} has no `fold` column with train, val and test.")
         folds = written.replace_strict(names, default=None, return_dtype=pl.String)
-        lost = skips(dataset.source, ids.filter(folds.is_null()), "its fold is not known")
+        lost = Remarks.skipping(reading.name, ids.filter(folds.is_null()), "its fold is not known")
         return Split.of_folds(folds.to_numpy()), lost
     listed = read_split(source)
-    known = {*ids, *dataset.reading.skipped["id"]}
+    known = {*ids, *reading.skipped["id"]}
     absent = [name for names in listed.values() for name in names if name not in known]
-    lost = skips(source, absent, "the split lists it, but the data has no such id")
+    lost = Remarks.skipping(source, absent, "the split lists it, but the data has no such id")
     return Split.of_ids(listed, ids), lost
 
 
@@ -98,16 +91,16 @@ def _made_split(
         # One structure stands for its compound, so that no compound lies on both sides.
         frame = pl.DataFrame([compounds, structures.set(pl.Series(~usable), None)])
         standing = frame.select(pl.col("structure").min().over("compound")).to_series()
-        groups = distinct(identify(jobs, standing, "scaffold").fill_null(""))[1]
+        groups = distinct(identifiers(jobs, standing, "scaffold").fill_null(""))[1]
     return Split.of_groups(groups, usable, seed)
 
 
 def label(
-    jobs: Jobs, dataset: Dataset, sources: dict[str, str], settings: Sequence[Setting], seed: int
+    jobs: Jobs, reading: Reading, sources: dict[str, str], settings: Sequence[Setting], seed: int
 ) -> Labelled:
     """`sources` has, under each split's name, `scaffold`, `random`, `fold` or a file."""
-    spectra = dataset.reading.spectra
-    given = {n: _given_split(dataset, s) for n, s in sources.items() if s not in MADE_SPLITS}
+    spectra = reading.spectra
+    given = {n: _given_split(reading, s) for n, s in sources.items() if s not in MADE_SPLITS}
     wanted = np.full(len(spectra), len(given) < len(sources))
     for split, _ in given.values():
         wanted[split.rows] = True
@@ -123,14 +116,9 @@ def label(
     )
     usable = wanted & table["reason"].is_null().to_numpy()
     unusable = table.filter(wanted & ~usable)
-    skipped = pl.concat(
-        [
-            dataset.reading.skipped,
-            skips(dataset.source, unusable["id"], unusable["reason"]),
-            *(lost for _, lost in given.values()),
-        ]
-    )
-    compounds = compounds_of(jobs, spectra, structures)
+    remarks = Remarks.skipping(reading.name, unusable["id"], unusable["reason"])
+    remarks = sum((lost for _, lost in given.values()), remarks)
+    compounds = compounds_in_jobs(jobs, spectra)
     splits = {
         name: given[name][0].keep(usable)
         if name in given
@@ -138,13 +126,15 @@ def label(
         for name, source in sources.items()
     }
     for name, split in splits.items():
-        _require_spectra(Path(sources[name]).name, split, settings, skipped)
+        _require_spectra(
+            Path(sources[name]).name, split, settings, (reading.remarks + remarks).skipped
+        )
     truth = table.select("id", "formula", compounds, structure=structure_of)
     return Labelled(
         replace(spectra, metadata=table.drop("reason")),
         Labels(truth, described["fingerprints"]),
         splits,
-        skipped,
+        remarks,
     )
 
 

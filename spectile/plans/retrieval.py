@@ -4,32 +4,26 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from spectile.arrays import offsets_of
+from spectile.chemistry.compounds import first_blocks, structures_of
 from spectile.chemistry.formulas import format_formula, parse_formula
 from spectile.errors import InputError
 from spectile.formats.candidates import EVERY_QUERY
-from spectile.plans.labels import compounds_of, describe, identify, skips
-from spectile.prediction.labels import structures_of
+from spectile.plans.jobs import Jobs
+from spectile.plans.labels import compounds_in_jobs, describe, identifiers
 from spectile.prediction.retrieval import Structures, hit_rates, rank_candidates
+from spectile.prediction.tables import Predicted
 from spectile.prediction.tokens import distinct
-from spectile.reports.predictions import Predicted
-from spectile.runtime.jobs import Jobs
+from spectile.remarks import Remarks
 from spectile.spectra import Spectra
 from spectile.storage.blocks import text_series
 
 Lists = Mapping[str, Sequence[str]]
-
-
-class Ranking(NamedTuple):
-    tables: dict[str, pl.DataFrame]  # candidates, true_ranks and, if any truth is known, hit_rates
-    skipped: pl.DataFrame
-    notes: list[str]
 
 
 def _structures(jobs: Jobs, smiles: pl.Series) -> Structures:
@@ -39,9 +33,13 @@ def _structures(jobs: Jobs, smiles: pl.Series) -> Structures:
     spelt = {text: _hill(text) for text in formulas.drop_nulls().unique()}
     table = smiles.to_frame("smiles").with_columns(
         formula=formulas.replace_strict(spelt, default=None, return_dtype=pl.String),
-        compound=identify(jobs, smiles, "inchikey").str.head(14).fill_null(smiles),
+        compound=_compounds(jobs, smiles).fill_null(smiles),
     )
     return Structures(table, described["fingerprints"])
+
+
+def _compounds(jobs: Jobs, structures: pl.Series) -> pl.Series:
+    return first_blocks(identifiers(jobs, structures, "inchikey"))
 
 
 def _hill(formula: str) -> str:
@@ -57,9 +55,7 @@ def _list_keys(jobs: Jobs, queries: Spectra, truths: pl.Series, lists: Lists) ->
     keys = [next((key for key in (*own, EVERY_QUERY) if key in lists), None) for own in names]
     if any(key is None and truth for key, truth in zip(keys, truths, strict=True)):
         written = pl.Series(list(lists))
-        by_compound = dict(
-            zip(identify(jobs, written, "inchikey").str.head(14), written, strict=True)
-        )
+        by_compound = dict(zip(_compounds(jobs, written), written, strict=True))
         return [
             key or (truth and by_compound.get(truth))
             for key, truth in zip(keys, truths, strict=True)
@@ -71,22 +67,17 @@ def retrieve(
     jobs: Jobs,
     queries: Spectra,
     parts: Sequence[Predicted],
-    lists: Lists | None,
-    source: str | None,
+    lists: Lists,
+    source: str,
     same_formula: bool,
     top: int,
-) -> Ranking:
-    if lists is None or source is None:
-        return Ranking({}, skips("", [], ""), [])
+) -> tuple[dict[str, pl.DataFrame], Remarks]:
+    """The tables `candidates`, `true_ranks` and, if any truth is known, `hit_rates`."""
     rows = np.concatenate([part.rows for part in parts])
     queries = queries[rows]
     # A structure, where there is one, is keyed as the candidates are.
     written = structures_of(queries)
-    truths = (
-        identify(jobs, written, "inchikey")
-        .str.head(14)
-        .fill_null(compounds_of(jobs, queries, written))
-    )
+    truths = _compounds(jobs, written).fill_null(compounds_in_jobs(jobs, queries))
     keys = _list_keys(jobs, queries, truths, lists)
     members: dict[tuple[str, str | None], list[int]] = defaultdict(list)
     for query, (key, formula) in enumerate(zip(keys, queries.column("formula"), strict=True)):
@@ -133,7 +124,8 @@ def retrieve(
     }
     if len(ranks := outcomes["true_rank"].filter(truths[outcomes["query"]].is_not_null())):
         tables["hit_rates"] = hit_rates(ranks)
-    without = len(rows) - len(outcomes)
-    notes = [f"{source} lists no candidates for {without:,} of the queries."] * (without > 0)
     unread = structures.table["smiles"].filter(~readable)
-    return Ranking(tables, skips(source, unread, "RDKit cannot read this candidate"), notes)
+    remarks = Remarks.skipping(source, unread, "RDKit cannot read this candidate")
+    if without := len(rows) - len(outcomes):
+        remarks += Remarks.noting(f"{source} lists no candidates for {without:,} of the queries.")
+    return tables, remarks

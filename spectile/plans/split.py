@@ -25,13 +25,14 @@ from spectile.baselines.tables import (
 from spectile.errors import InputError
 from spectile.formats.probabilities import Probabilities
 from spectile.formats.summary import spectrum_digests
-from spectile.matching.tiles import Candidates, blocks
+from spectile.matching.candidates import Candidates
+from spectile.matching.tiles import blocks
 from spectile.neighbours import Neighbours
 from spectile.plans.consensus import ConsensusJobs, load_prediction, put_labels
+from spectile.plans.jobs import Jobs
 from spectile.plans.labels import Labelled
 from spectile.plans.tiles import Side, Tiles, submit_search
 from spectile.prediction.subformula import Rule
-from spectile.runtime.jobs import Jobs
 from spectile.similarities.catalogue import similarity_named
 from spectile.similarities.embedding_files import read_embeddings
 from spectile.similarities.similarity import Similarity
@@ -42,6 +43,7 @@ from spectile.tasks.predicting import Annotate, GridSlice, RankByRule
 from spectile.tasks.searching import Guard
 
 STORED_NEIGHBOURS = 10
+_POOL_TITLES = {"all": "", "formula": " within formula"}
 GRID_BLOCK_ROWS = 2048  # a validation spectrum costs about five times what a search does
 
 
@@ -60,7 +62,7 @@ def paper_similarity(name: str, dreams: Similarity | None = None) -> Similarity:
 
 
 @dataclass(eq=False)
-class SplitRun:
+class SplitPlan:
     """Call `start`, `apply_rule` and `tables` in turn. Only `tables` sees the test labels."""
 
     jobs: Jobs
@@ -102,16 +104,16 @@ class SplitRun:
             guard.append(self.jobs.submit("Guard", job))
         library = Side.library(self.jobs, train, self.block_size, f"{self.name}, training spectra")
         if self.variants:
-            self._start_grid(library.stored)
+            self._start_grid(library.stored())
         queries = Side.queries(self.jobs, test, self.block_size, f"{self.name}, test spectra")
-        self.queries = queries.stored
+        self.queries = queries.stored()
         wanted = {(s.similarity, "all") for s in self.settings if s.searches_all}
         wanted |= {(s.similarity, "formula") for s in self.settings if s.searches_formula}
         for name, pool in ((name, pool) for name in SIMILARITIES for pool in ("all", "formula")):
             if (name, pool) in wanted:
                 self.searches[name, pool] = submit_search(
                     self.jobs,
-                    name.replace("_", " ") + " within formula" * (pool == "formula") + self.suffix,
+                    name.replace("_", " ") + _POOL_TITLES[pool] + self.suffix,
                     queries,
                     library,
                     paper_similarity(name, self.dreams),
@@ -228,3 +230,17 @@ class SplitRun:
             for name, frame in predictions.items()
         )
         return tables
+
+
+def run_splits(plans: Sequence[SplitPlan], dataset: str, seed: int) -> dict[str, pl.DataFrame]:
+    """The tables of all splits, one below the other, with the columns `dataset` and `split`."""
+    for plan in plans:
+        plan.start()
+    for plan in plans:
+        plan.apply_rule()
+    parts: dict[str, list[pl.DataFrame]] = {}
+    for plan in plans:
+        names = {"dataset": pl.lit(dataset), "split": pl.lit(plan.name)}
+        for name, table in plan.tables(seed).items():
+            parts.setdefault(name, []).append(table.select(**names).join(table, how="cross"))
+    return {name: pl.concat(frames) for name, frames in parts.items()}

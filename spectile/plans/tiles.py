@@ -1,21 +1,21 @@
 """Cut a search into tiles, submit them, and merge their neighbours."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from dataclasses import dataclass, field
+from functools import reduce
 from typing import Self
 
-from spectile.matching.tiles import LIBRARY_BLOCK_ROWS, Candidates, blocks, library_blocks
+from spectile.matching.candidates import Candidates
+from spectile.matching.tiles import LIBRARY_BLOCK_ROWS, blocks, library_blocks
 from spectile.neighbours import Neighbours
 from spectile.plans.embeddings import embedded_blocks
-from spectile.runtime.jobs import Jobs
+from spectile.plans.jobs import Jobs
 from spectile.similarities.dense import Dense
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
 from spectile.storage.blocks import Block, put_blocks
 from spectile.storage.keys import Key
-from spectile.tasks.embedding import SearchEmbedded
-from spectile.tasks.searching import KEPT_LIBRARY_BLOCKS, Search
+from spectile.tasks.searching import KEPT_LIBRARY_BLOCKS, Search, SearchEmbedded
 
 # Sizes depend on the job alone, so that a run resumed with other workers finds its results.
 QUERY_BLOCK_ROWS = 8192  # enough to outweigh a Prefect task and the indexing of a library block
@@ -30,6 +30,7 @@ class Side:
     spectra: Spectra
     cuts: list[slice]
     title: str
+    _stored: dict[frozenset[str], list[Block]] = field(default_factory=dict)
 
     @classmethod
     def queries(
@@ -43,9 +44,13 @@ class Side:
     ) -> Self:
         return cls(jobs, spectra, library_blocks(spectra, size), title)
 
-    @cached_property
-    def stored(self) -> list[Block]:
-        return put_blocks(self.jobs.store, self.spectra, self.cuts, self.title)
+    def stored(self, *similarities: Similarity) -> list[Block]:
+        """The blocks, with whatever metadata these similarities read."""
+        columns = frozenset(name for own in similarities for name in own.columns(self.spectra))
+        if columns not in self._stored:
+            store = self.jobs.store
+            self._stored[columns] = put_blocks(store, self.spectra, self.cuts, self.title, columns)
+        return self._stored[columns]
 
 
 @dataclass(frozen=True)
@@ -67,8 +72,8 @@ def _holding(stored: Sequence[Block], rows: int) -> int:
 def submit_search(
     jobs: Jobs,
     title: str,
-    ours: Side,
-    theirs: Side,
+    queries: Side,
+    library: Side,
     similarity: Similarity,
     candidates: Candidates,
     k: int,
@@ -77,21 +82,25 @@ def submit_search(
     # Small pools make a query so cheap that a task takes many blocks of them.
     narrow = candidates.same_formula or candidates.precursor_tolerance is not None
     kind, height, width = Search, 16 if narrow else 1, KEPT_LIBRARY_BLOCKS
-    if isinstance(similarity, Dense):
-        similarity.refuse_matched_peaks(candidates.min_matched_peaks)
-        queries = embedded_blocks(jobs, "queries", ours.spectra, similarity)
-        library = embedded_blocks(jobs, "library", theirs.spectra, similarity)
+    if similarity.embeds:
+        query_blocks = embedded_blocks(jobs, "queries", queries.spectra, similarity)
+        blocks_searched = embedded_blocks(jobs, "library", library.spectra, similarity)
         kind, similarity = SearchEmbedded, Dense(name=similarity.name)
-        height, width = _holding(queries, QUERY_BLOCK_ROWS), _holding(library, LIBRARY_BLOCK_ROWS)
+        height = _holding(query_blocks, QUERY_BLOCK_ROWS)
+        width = _holding(blocks_searched, LIBRARY_BLOCK_ROWS)
     else:
-        queries, library = ours.stored, theirs.stored
-    runs = [queries[part] for part in blocks(len(queries), height)]
-    width = max(width, -(-len(library) * len(runs) // MOST_TASKS))
+        query_blocks, blocks_searched = queries.stored(similarity), library.stored(similarity)
+    runs = [query_blocks[part] for part in blocks(len(query_blocks), height)]
+    width = max(width, -(-len(blocks_searched) * len(runs) // MOST_TASKS))
     keys: list[list[Key]] = [[] for _ in runs]
     # Library by library, so that a worker's next task mostly needs the blocks that it holds.
-    for part in blocks(len(library), width):
-        own = library[part]
-        where = f", library {own[0].start:,}-{own[-1].stop - 1:,}" if len(library) > width else ""
+    for part in blocks(len(blocks_searched), width):
+        own = blocks_searched[part]
+        where = (
+            f", library {own[0].start:,}-{own[-1].stop - 1:,}"
+            if len(own) < len(blocks_searched)
+            else ""
+        )
         for run, row in zip(runs, keys, strict=True):
             job = kind(
                 title=f"{title}, queries {run[0].start:,}-{run[-1].stop - 1:,}{where}",

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from spectile.arrays import Array, Floats, Ints, Singles, offsets_of, reduce_rows, row_of_each
 from spectile.chemistry.tanimoto import tanimoto_matrix
@@ -128,3 +129,9 @@ def best_tanimoto(packed: Array, test: Ints, train: Ints) -> Floats:
 def unpacked(packed: Array) -> Array:
     """Packed fingerprints as (fingerprints, bits) zeros and ones."""
     return np.unpackbits(np.ascontiguousarray(packed).view(np.uint8), axis=1, bitorder="little")
+
+
+def as_lists(values: pl.Series, offsets: Ints) -> pl.Series:
+    """A ragged array as a column of lists."""
+    spans = pl.DataFrame({"start": offsets[:-1], "size": np.diff(offsets)})
+    return spans.select(pl.lit(values.implode()).first().list.slice("start", "size")).to_series()

@@ -9,6 +9,7 @@ import polars as pl
 
 from spectile.arrays import reduce_rows
 from spectile.chemistry.adducts import parse_adduct
+from spectile.chemistry.compounds import structures_of
 from spectile.chemistry.formulas import format_formula, monoisotopic_mass, parse_formula
 from spectile.chemistry.molecules import MAX_STRUCTURE_LENGTH
 from spectile.errors import InputError
@@ -21,11 +22,6 @@ _USUAL_ADDUCTS = (
     *("[M-H]-", "[M+Cl]-", "[M+FA-H]-", "[M+Hac-H]-"),
 )
 _CHEMISTRY = dict.fromkeys(["formula", "precursor_formula", "polarity", "reason"], pl.String)
-
-
-def structures_of(spectra: Spectra) -> pl.Series:
-    """Each spectrum's SMILES, or else its InChI."""
-    return spectra.column("smiles").fill_null(spectra.column("inchi")).alias("structure")
 
 
 def complete_labels(

@@ -1,28 +1,14 @@
 """Identification accuracy as tables and a plot."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from spectile.evaluation.accuracy import RANKS, Truth, top_accuracies
-from spectile.formats.outputs import write_table
+from spectile.evaluation.accuracy import RANKS, top_accuracies
 from spectile.reports.tables import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-OUTPUTS = ["accuracy.csv", "accuracy_by_rank.csv", "accuracy_by_rank.png"]
-
-
-def label_notes(truth: Truth) -> list[str]:
-    counts = {
-        "have no InChIKey and no name, and are left out": (~truth.labelled).sum(),
-        "are of a compound that the library lacks, and count as wrong": (
-            truth.labelled & ~truth.in_library
-        ).sum(),
-    }
-    return [f"{count:,} of the queries {what}." for what, count in counts.items() if count]
 
 
 def accuracy_table(title: str, by_rank: pl.DataFrame) -> Table:
@@ -67,14 +53,3 @@ def plot_accuracy_by_rank(by_rank: pl.DataFrame) -> "Figure":
     axes.set_title("Accuracy against rank, with 95 % intervals")
     axes.legend(loc="lower right", frameon=False)
     return figure
-
-
-def write_accuracy(folder: Path, by_rank: pl.DataFrame) -> Path:
-    """Write OUTPUTS, and give the plot's path."""
-    from spectile.reports.figures import save_figure
-
-    top, curve, plot = (folder / name for name in OUTPUTS)
-    write_table(top_accuracies(by_rank), top)
-    write_table(by_rank, curve)
-    save_figure(plot_accuracy_by_rank(by_rank), plot)
-    return plot

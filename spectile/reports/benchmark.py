@@ -1,25 +1,11 @@
-"""The nearest-neighbour paper's four tables, and the benchmark's output folder."""
+"""The nearest-neighbour paper's four tables."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import polars as pl
 
 from spectile.baselines.settings import SETTINGS, Assumption
-from spectile.formats.outputs import write_table
-from spectile.replacing import replacing
-from spectile.reports.figures import save_figure
-from spectile.reports.fingerprint_plots import plot_metrics
-from spectile.reports.tables import Table, plain_markdown
-
-_TABLES = ("metrics", "audit", "selected", "grid", "comparisons", "skipped", "predictions")
-OUTPUTS = [
-    *(f"{name}.csv" for name in _TABLES),
-    "predictions.parquet",
-    "tables.md",
-    "metrics.png",
-    "settings.json",
-]
+from spectile.reports.tables import Table
 
 _ASSUMPTIONS = {
     Assumption.NO_FORMULA: "(1) No chemical formula",
@@ -96,32 +82,4 @@ def paper_tables(tables: Mapping[str, pl.DataFrame]) -> list[Table]:
         shown.append(Table("Table 4: Hyperparameters selected on validation", header, rows, 3))
     if "comparisons" in tables:
         shown.append(_comparison_table(tables["comparisons"]))
-    return shown
-
-
-def write_benchmark(
-    folder: Path, tables: Mapping[str, pl.DataFrame], skipped: pl.DataFrame, remark: str | None
-) -> list[Table]:
-    """Write everything in OUTPUTS but the settings, and give the paper's tables."""
-    write_table(tables["predictions"], folder / "predictions.parquet")
-    ids, scores = pl.col("neighbour_ids").list, pl.col("neighbour_scores").list
-    flat = tables["predictions"].select(
-        pl.exclude("neighbour_ids", "neighbour_scores", "predicted_bits"),
-        neighbours=ids.len(),
-        nearest_id=ids.first(),
-        nearest_score=scores.first(),
-    )
-    flat = flat.with_columns(pl.col(pl.Float64).round(6))
-    for name in _TABLES:
-        table = {**tables, "skipped": skipped, "predictions": flat}.get(name)
-        if table is not None:
-            write_table(table, folder / f"{name}.csv")
-        else:
-            (folder / f"{name}.csv").unlink(missing_ok=True)  # an earlier run's would mislead
-    save_figure(plot_metrics(tables["metrics"]), folder / "metrics.png")
-    shown = paper_tables(tables)
-    opening = "# Nearest-neighbour fingerprint prediction\n"
-    parts = [opening, *([f"{plain_markdown(remark)}\n"] if remark else [])]
-    with replacing(folder / "tables.md") as draft:
-        draft.write_text("\n".join([*parts, *(table.markdown() for table in shown)]), "utf-8")
     return shown

@@ -6,20 +6,19 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-import orjson
 import polars as pl
 
-from spectile.formats.outputs import restore_text
 from spectile.replacing import replacing
 from spectile.reports.tables import Table
 
-NAME = "report.html"
+REPORT = "report.html"
 LISTED_SKIPS = 200
 ROWS_ABOVE_PLOTS = 40
 
 _TITLES = {
     "benchmark": "Nearest-neighbour fingerprint prediction",
     "evaluate": "Identification accuracy",
+    "network": "Molecular network",
     "predict": "Predicted fingerprints",
     "search": "Library search",
     "train": "MS2DeepScore training",
@@ -49,7 +48,7 @@ li { overflow-wrap: anywhere }
 """
 
 
-def _table(table: Table) -> str:
+def table_html(table: Table) -> str:
     def cells(tag: str, row: int, texts: Sequence[str]) -> str:
         kinds = (
             "words" * (column < table.labels) + " best" * ((row, column) in table.best)
@@ -75,7 +74,7 @@ def _skipped(skipped: pl.DataFrame) -> str:
     title = f"Skipped: {skipped.height:,}"
     title += f", of which these are the first {LISTED_SKIPS}" * (skipped.height > LISTED_SKIPS)
     header = [name.capitalize() for name in listed.columns]
-    return _table(Table(title, header, [list(row) for row in listed.rows()], len(header)))
+    return table_html(Table(title, header, [list(row) for row in listed.rows()], len(header)))
 
 
 def _settings(record: Mapping[str, Any]) -> Iterator[list[str]]:
@@ -89,7 +88,17 @@ def _settings(record: Mapping[str, Any]) -> Iterator[list[str]]:
     for name, value in record.items():
         if isinstance(value, dict) and any(isinstance(item, dict) for item in value.values()):
             yield from ([f"{name}: {key}", text(item)] for key, item in value.items())
-        elif name not in ("format_version", "flow", "results", "remark") and value not in ({}, []):
+        elif name not in (
+            "format_version",
+            "flow",
+            "results",
+            "remark",
+            "notes",
+            "files",
+        ) and value not in (
+            {},
+            [],
+        ):
             yield [name, text(value)]
 
 
@@ -107,23 +116,11 @@ def write_report(
     parts = [
         f"{_HEAD}<title>{title} - spectile</title><h1>{title}</h1>",
         "<ul>" + "".join(f"<li>{escape(remark)}" for remark in remarks) + "</ul>",
-        *(_table(table) for table in tables if len(table.rows) <= ROWS_ABOVE_PLOTS),
+        *(table_html(table) for table in tables if len(table.rows) <= ROWS_ABOVE_PLOTS),
         *(_image(name, png) for name, png in plots.items()),
-        *(_table(table) for table in tables if len(table.rows) > ROWS_ABOVE_PLOTS),
+        *(table_html(table) for table in tables if len(table.rows) > ROWS_ABOVE_PLOTS),
         "" if skipped is None else _skipped(skipped),
-        _table(Table("Settings and versions", ["Name", "Value"], list(_settings(record)), 2)),
+        table_html(Table("Settings and versions", ["Name", "Value"], list(_settings(record)), 2)),
     ]
     with replacing(path) as draft:
         draft.write_text("\n".join(parts) + "\n</html>\n", "utf-8")
-
-
-def report_folder(
-    folder: Path, tables: Sequence[Table], plots: Sequence[Path], notes: Sequence[str]
-) -> None:
-    """The report of a command's output folder, with its `settings.json` and `skipped.csv`."""
-    record, listed = orjson.loads((folder / "settings.json").read_bytes()), folder / "skipped.csv"
-    skipped = None
-    if listed.exists():
-        skipped = pl.DataFrame(map(restore_text, pl.read_csv(listed, infer_schema=False)))
-    images = {plot.stem: plot.read_bytes() for plot in plots}
-    write_report(folder / NAME, record, tables, images, notes, skipped)

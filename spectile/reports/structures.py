@@ -5,6 +5,7 @@ from urllib.parse import quote
 from rdkit.Chem import rdDepictor
 from rdkit.Chem.Draw import rdMolDraw2D
 
+from spectile.chemistry.compounds import STRUCTURE_COLUMNS
 from spectile.chemistry.molecules import molecules
 from spectile.spectra import Spectra
 
@@ -13,7 +14,7 @@ MOST_ATOMS = 500  # laying out more takes seconds, and shows nothing at this siz
 
 def structure_svg(spectrum: Spectra, size: tuple[int, int] = (280, 170)) -> bytes | None:
     """From its SMILES, else its InChI. None if neither gives a molecule that can be drawn."""
-    parsed = list(molecules(spectrum.column(name)[0] for name in ("smiles", "inchi")))
+    parsed = list(molecules(spectrum.column(name)[0] for name in STRUCTURE_COLUMNS))
     molecule = next((m for m in parsed if m is not None), None)
     if molecule is None or molecule.GetNumAtoms() > MOST_ATOMS:
         return None

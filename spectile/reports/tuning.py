@@ -1,21 +1,16 @@
-"""What `spectile tune` writes."""
+"""A tuning's trials as tables and a plot."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from spectile.formats.outputs import write_table
-from spectile.matching.configs import write_config
 from spectile.matching.methods import Method
-from spectile.reports import accuracy
-from spectile.reports.figures import BLUE, VERMILION, new_figure, save_figure
+from spectile.reports.figures import BLUE, VERMILION, new_figure
 from spectile.reports.tables import Table
 
-OUTPUTS = ["trials.csv", "trials.png", "best.toml", "split.csv", *accuracy.OUTPUTS]
 SHOWN_TRIALS = 5
 PLOTTED_PARAMETERS = 8
 
@@ -72,22 +67,3 @@ def best_trials(trials: pl.DataFrame) -> Table:
     ]
     title = f"The best of {trials.height:,} trials, on the selection compounds"
     return Table(title, leading.columns, rows, labels=0, best={(0, leading.width - 1)})
-
-
-def write_tuning(
-    folder: Path,
-    trials: Sequence[tuple[Method, float]],
-    tuned: Sequence[str],
-    best: Method,
-    by_rank: pl.DataFrame,
-    split: pl.DataFrame,
-) -> tuple[list[Table], list[Path]]:
-    """Write OUTPUTS, and give the tables and plots to show."""
-    table = trials_table(trials, tuned)
-    write_table(table, folder / "trials.csv")
-    write_table(split, folder / "split.csv")
-    write_config(best.settings(), folder / "best.toml")
-    save_figure(plot_trials(table), folder / "trials.png")
-    plots = [folder / "trials.png", accuracy.write_accuracy(folder, by_rank)]
-    held_out = accuracy.accuracy_table("Accuracy on the held-out compounds", by_rank)
-    return [best_trials(table), held_out], plots

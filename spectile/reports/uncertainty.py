@@ -1,60 +1,13 @@
-"""The output folder of `spectile uncertainty`, and the tables that it shows."""
+"""The tables and findings of a dropout ensemble, for people."""
 
-from dataclasses import asdict
-from pathlib import Path
-
-import orjson
-
-from spectile.arrays import Floats, Singles
 from spectile.evaluation.uncertainty import ErrorSums
 from spectile.evaluation.uncertainty_signals import failed_signals, signals
 from spectile.evaluation.uncertainty_tables import (
     Filter,
     Summary,
-    curve,
-    curve_bins,
-    summarise,
     tanimoto_bins,
 )
-from spectile.formats.outputs import write_table
-from spectile.replacing import replacing
-from spectile.reports.figures import save_figure
 from spectile.reports.tables import Table
-from spectile.reports.uncertainty_plots import plot_predictions, plot_threshold, plot_tsne
-
-SUMMARY_VERSION = 1
-_TABLES = {"curve.csv": curve, "curve_bins.csv": curve_bins, "tanimoto_bins.csv": tanimoto_bins}
-PLOTS = ("threshold.png", "predictions.png", "tsne.png")
-OUTPUTS = (*_TABLES, *PLOTS, "summary.json", "pairs.csv", "skipped.csv", "settings.json")
-
-
-def write_tables(folder: Path, sums: ErrorSums, target_rmse: float | None) -> Summary:
-    summary = summarise(sums, target_rmse)
-    for name, table in _TABLES.items():
-        write_table(table(sums), folder / name)
-    record = {"format_version": SUMMARY_VERSION, **asdict(summary), "signals": signals(sums)}
-    options = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
-    with replacing(folder / "summary.json") as draft:
-        draft.write_bytes(orjson.dumps(record, option=options))
-    return summary
-
-
-def write_plots(
-    folder: Path,
-    sums: ErrorSums,
-    target_rmse: float | None,
-    embeddings: Singles,
-    precursor_mz: Floats,
-    seed: int,
-) -> list[Path]:
-    figures = (
-        plot_threshold(sums, target_rmse),
-        plot_predictions(sums),
-        plot_tsne(embeddings, precursor_mz, seed=seed),
-    )
-    for name, figure in zip(PLOTS, figures, strict=True):
-        save_figure(figure, folder / name)
-    return [folder / name for name in PLOTS]
 
 
 def _number(value: float | None) -> str:

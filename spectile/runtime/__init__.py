@@ -11,6 +11,5 @@ os.environ.update(
     PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
 )
 
-# Each is the flow of its name in the module of its name, and has a command of that name.
-FLOWS = ("benchmark", "search", "tune", "train", "embed", "uncertainty", "predict", "network")
-NEED_TORCH = ("train", "embed", "uncertainty")
+# On each of our runs, since another program on a shared server may have a flow of the same name.
+TAG = "spectile"

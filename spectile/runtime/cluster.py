@@ -97,8 +97,8 @@ class Cluster:
         try:
             key = f"{job.kind}-{uuid.uuid4().hex}"
             # In a closure, or Dask would search every field of the job for futures.
-            store, topic, version = self._store, self._topic, CODE_VERSION
-            future = self._connected().submit(lambda: compute(store, job, version, topic), key=key)
+            arguments = self._store, job, CODE_VERSION, job.users_code(with_data=False), self._topic
+            future = self._connected().submit(lambda: compute(*arguments), key=key)
             effort: Effort | None = future.result()
         except KilledWorker as error:
             raise SpectileError(

@@ -11,10 +11,11 @@ from typing import Any
 
 import orjson
 
+from spectile.api import VERBS
 from spectile.errors import InputError
 from spectile.reports.tables import Table
-from spectile.runtime import FLOWS
-from spectile.runtime.liveness import close_dead_runs
+from spectile.runtime import TAG
+from spectile.runtime.liveness import DRIVER, close_dead_runs
 from spectile.runtime.session import Session
 
 PAGE = 200  # the most that Prefect gives at once
@@ -23,7 +24,7 @@ _ROUTINE = ("Beginning flow run", "Computed by", "Finished in state")
 
 
 @dataclass(frozen=True)
-class Run:
+class RunStatus:
     id: str
     flow: str
     name: str
@@ -39,15 +40,17 @@ def _post(session: Session, path: str, **query: Any) -> Any:
     return session.client.request("POST", path, json=query).json()
 
 
-def _runs(session: Session, **filters: Any) -> Iterator[Run]:
+def _runs(session: Session, **filters: Any) -> Iterator[RunStatus]:
     """Newest first."""
-    ours = {"name": {"any_": list(FLOWS)}}
+    ours = {"name": {"any_": list(VERBS)}}
     flows = {flow["id"]: flow["name"] for flow in _post(session, "/flows/filter", flows=ours)}
     query = {"flows": ours, "flow_runs": filters, "sort": "EXPECTED_START_TIME_DESC", "limit": PAGE}
     for offset in count(0, PAGE):
         page = _post(session, "/flow_runs/filter", offset=offset, **query)
         for run in page:
-            yield Run(
+            if TAG not in run["tags"] and DRIVER not in (run["labels"] or {}):
+                continue  # another program's flow of the same name
+            yield RunStatus(
                 id=run["id"],
                 flow=flows.get(run["flow_id"], ""),
                 name=run["name"],
@@ -62,12 +65,12 @@ def _runs(session: Session, **filters: Any) -> Iterator[Run]:
             return
 
 
-def runs(session: Session) -> Iterator[Run]:
+def runs(session: Session) -> Iterator[RunStatus]:
     close_dead_runs(session.client)
     return _runs(session)
 
 
-def find_run(session: Session, text: str) -> Run:
+def find_run(session: Session, text: str) -> RunStatus:
     """By its id or the start of it, or the newest with that name; `last` is the newest of all."""
     wanted, found = text.strip().rstrip("/").rpartition("/")[2].lower(), []
     for run in runs(session):
@@ -99,7 +102,7 @@ def tables_of(session: Session, run: str) -> Iterator[Table]:
             yield Table(title, list(rows[0]), cells, labels=words)
 
 
-def follow(session: Session, run_id: str) -> Iterator[tuple[Run, list[str]]]:
+def follow(session: Session, run_id: str) -> Iterator[tuple[RunStatus, list[str]]]:
     """Until it ends: the run, and what there is to tell of it since the last time."""
     told: set[str] = set()
     query = {"logs": {"flow_run_id": {"any_": [run_id]}}, "sort": "TIMESTAMP_DESC", "limit": PAGE}

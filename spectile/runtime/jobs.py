@@ -40,7 +40,7 @@ class _Waiting:
     context: Context  # Prefect's, for the thread that runs the task
 
 
-class Jobs:
+class FlowJobs:
     """The jobs of one flow run. The cluster starts only when a result is missing.
 
     A job's task starts, in a thread of its own, when its inputs are done and a worker is free.
@@ -65,7 +65,7 @@ class Jobs:
 
     @classmethod
     @contextmanager
-    def open(cls, store: str, workers: int | None, scheduler: str | None) -> Iterator[Jobs]:
+    def open(cls, store: str, workers: int | None, scheduler: str | None) -> Iterator[FlowJobs]:
         """Use inside a flow. Leaving waits for every job, and for the server to record it."""
         opened = Store.open(store)
         with ExitStack() as stack:
@@ -94,7 +94,7 @@ class Jobs:
                 self._cluster = Cluster(self.store, self._workers, self._scheduler)
             with self._lock:
                 self._waiting[key] = waiting
-        self._tend()
+        self._schedule()
         return key
 
     def wait(self, keys: Iterable[Key]) -> None:
@@ -104,7 +104,7 @@ class Jobs:
             if wanted[-1] in self._done:
                 wanted.pop()
             else:
-                self._tend()
+                self._schedule()
                 self._changed.wait(TICK_SECONDS)
                 self._changed.clear()
 
@@ -115,7 +115,7 @@ class Jobs:
         self.wait([key])
         return self.store.load(key)
 
-    def _tend(self) -> None:
+    def _schedule(self) -> None:
         if self._failure:
             raise self._failure
         if self._cluster:

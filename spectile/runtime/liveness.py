@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 import psutil
 
-from spectile.runtime import FLOWS
+from spectile.runtime import TAG
 
 DRIVER = "spectile.driver"
 ALIVE = "spectile.alive"
@@ -49,7 +49,8 @@ def driving(context: Any, name: str, parameters: dict[str, Any]) -> Iterator[Non
     path, stop = f"/flow_runs/{run.id}", threading.Event()
     if run.labels.get(DRIVER) != driver_labels()[DRIVER]:  # another process made the run
         say_alive(driver_labels())
-        context.client.request("PATCH", path, json={"name": name, "parameters": parameters})
+        changes = {"name": name, "parameters": parameters, "tags": sorted({*run.tags, TAG})}
+        context.client.request("PATCH", path, json=changes)
     threading.Thread(target=renew, daemon=True).start()
     try:
         yield
@@ -82,8 +83,8 @@ def close_dead_runs(client: Any) -> None:
         post(f"{path}/set_state", state={"type": ending, "message": message}, force=True)
 
     started = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
-    ours = {"name": {"any_": list(FLOWS)}}
-    for run in post("/flow_runs/filter", flows=ours, flow_runs={"state": started}):
+    ours = {"tags": {"all_": [TAG]}}
+    for run in post("/flow_runs/filter", flow_runs={"state": started, **ours}):
         path = f"/flow_runs/{run['id']}"
         # Read again, since a driver also ends just after it has finished.
         is_dead = _is_dead(run["labels"] or {})
@@ -91,6 +92,6 @@ def close_dead_runs(client: Any) -> None:
             ending = "CANCELLED" if run["state_type"] == "CANCELLING" else "CRASHED"
             close(path, f"Its driver is gone. `spectile resume {run['id']}` continues it.", ending)
     ended = {"state": {"type": {"any_": ["CRASHED", "FAILED", "CANCELLED"]}}}
-    query = {"flows": ours, "flow_runs": ended, "task_runs": {"state": _UNFINISHED}}
+    query = {"flow_runs": ended | ours, "task_runs": {"state": _UNFINISHED}}
     for task in post("/task_runs/filter", **query):
         close(f"/task_runs/{task['id']}", "Its run ended first.")

@@ -29,7 +29,7 @@ def _worker_name() -> str:
     return str(worker.name if isinstance(worker.name, str) else worker.address)
 
 
-def compute(store: Store, job: Job, version: str, topic: str) -> Effort | None:
+def compute(store: Store, job: Job, version: str, users_code: str, topic: str) -> Effort | None:
     """Store a job's result; None if it was there already."""
     name = _worker_name()
     if version != CODE_VERSION:  # it joined after the cluster was checked
@@ -37,10 +37,16 @@ def compute(store: Store, job: Job, version: str, topic: str) -> Effort | None:
             f"The Dask worker {name} runs spectile {CODE_VERSION}, not {version}. "
             "Install the same version."
         )
+    if users_code != job.users_code(with_data=False):
+        raise SpectileError(
+            f"The Dask worker {name} runs other code for the similarity than this process. "
+            "Install the same version there, and restart it."
+        )
     with logging_to(_Forwarder(topic, job)):
         start = time.thread_time()
         if store.holds(job.key):
             return None
+        job.load_libraries()
         threadpool_limits(1)  # each task has one core
         arrays = job.compute(store)
         if not store.holds(job.key):  # an identical run may have been faster, and be reading it

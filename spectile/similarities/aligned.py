@@ -18,8 +18,9 @@ from spectile.similarities import aligned_bounds as bounds
 from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
 from spectile.similarities.similarity import Alignment
 from spectile.spectra import Spectra
-from spectile.spectra.preprocessing import PeakChoice, Preprocessing, run_steps
+from spectile.spectra.preprocessing import DEFAULT_ORDERS, PeakChoice, Preprocessing, run_steps
 
+BINARY_MEASURES = BINARY
 MEASURES = (*CONTINUOUS, *BINARY)
 # Li's weighting is step L at this threshold.
 ENTROPY_WEIGHTING = PeakChoice().kernel_steps("L", entropy_threshold=3.0)
@@ -63,7 +64,7 @@ class Aligned(Preprocessing, IndexedSimilarity):
     def mix(self) -> Mix:
         total = sum(self.shares.values())
         cosine, shannon, tsallis, renyi, *binary = (self.shares.get(m, 0) / total for m in MEASURES)
-        if abs(self.entropy_order - 1) < 1e-7:  # both tend to Shannon's measure
+        if abs(self.entropy_order - 1) < 1e-7:  # both watch_runs to Shannon's measure
             shannon, tsallis, renyi = shannon + tsallis + renyi, 0.0, 0.0
         softmax = self.normalisation == "softmax"
         return Mix(
@@ -73,6 +74,21 @@ class Aligned(Preprocessing, IndexedSimilarity):
     @property
     def ceiling(self) -> float:
         return np.inf if self.mix.renyi and self.entropy_order > 1 else 1.0
+
+    @property
+    def needs_order_below_one(self) -> bool:
+        return bool(self.mix.renyi)
+
+    def details(self) -> list[str]:
+        hidden = {"mode", "tolerance"}
+        if self.order == DEFAULT_ORDERS[self.mode]:
+            hidden.add("order")
+        scale = f"accurate mass, within {self.tolerance}"
+        if self.mode == "nrms":
+            hidden.add("centroid_window")
+            scale = "nominal mass"
+        changes = self.changes().items()
+        return [scale, *(f"{name} {text}" for name, text in changes if name not in hidden)]
 
     @property
     def window(self) -> Tolerance:

@@ -34,6 +34,8 @@ class Vectors:
 class Dense(Similarity):
     """Compares spectra that carry their embeddings in a column. Subclasses make them instead."""
 
+    embeds = True
+
     def embed(self, spectra: Spectra) -> Singles:
         """(spectra, dimensions); zeros for a spectrum that has no embedding."""
         return spectra.metadata[EMBEDDING_COLUMN].to_numpy()
@@ -51,13 +53,7 @@ class Dense(Similarity):
     def prepare_library(self, spectra: Spectra) -> Vectors:
         return self.prepare_queries(spectra)
 
-    def refuse_matched_peaks(self, least: int) -> None:
-        if least:
-            raise InputError(f"{self.name} matches no peaks, so leave out min_matched_peaks.")
-
     def update_best(self, queries: Vectors, library: Vectors, pool: Pool, best: Neighbours) -> None:
-        self.refuse_matched_peaks(pool.min_matches)
-
         def offer(chosen: Ints, estimates: Singles) -> None:
             sides, batch = (queries.values, library.values), new_batch(best.rows.shape[1])
             offer_pools(*sides, pool, chosen, estimates, batch, best.rows, best.scores)
@@ -83,7 +79,7 @@ class Dense(Similarity):
 class Precomputed(Dense):
     """Embeddings that were made elsewhere, matched by id."""
 
-    source: str
+    file: str
     rows: dict[str, int] = field(repr=False, compare=False)
     embeddings: Singles = field(repr=False, compare=False)
 
@@ -91,10 +87,10 @@ class Precomputed(Dense):
         ids = spectra.metadata["id"].to_list()
         if absent := [name for name in ids if name not in self.rows]:
             raise InputError(
-                f"{self.source} has no embedding for the spectrum {absent[0]!r}. It must have one "
+                f"{self.file} has no embedding for the spectrum {absent[0]!r}. It must have one "
                 f"for each spectrum, by id; its own ids look like {next(iter(self.rows))!r}."
             )
         return self.embeddings[[self.rows[name] for name in ids]]
 
     def settings(self) -> dict[str, str]:
-        return {"embeddings": self.source}
+        return {"embeddings": self.file}

@@ -18,4 +18,4 @@ def read_embeddings(name: str, source: str) -> Precomputed:
         raise InputError(f"{source}: the embedding of {ids[bad[0]]!r} has a missing number.")
     rows = rows_by_id(ids, embeddings, source, "embeddings")
     path = str(Path(source).absolute())
-    return Precomputed(name=name, source=path, rows=rows, embeddings=embeddings)
+    return Precomputed(name=name, file=path, rows=rows, embeddings=embeddings)

@@ -120,6 +120,7 @@ class IndexedLibrary:
 
 @dataclass(frozen=True, kw_only=True)
 class IndexedSimilarity(Similarity):
+    matches_peaks = True
     # Building the index costs about as much as scoring each slot this many times.
     index_cost: ClassVar[int] = 6
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import TYPE_CHECKING, ClassVar, Self, cast
 
 import numpy as np
 import polars as pl
@@ -30,6 +30,7 @@ class Learned(Dense):
     device: str = "auto"
 
     kind: ClassVar[str]
+    needs_model = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -42,8 +43,14 @@ class Learned(Dense):
     def source(self) -> ModelSource:
         return ModelSource(str(self.model))
 
+    def runnable_here(self) -> Self:
+        from spectile.models.devices import is_absent
+
+        return replace(self, device="cpu") if is_absent(self.device) else self
+
     def unscorable(self, spectra: Spectra) -> pl.Series:
-        return pl.Series(self.source.load(self.device).problems(spectra), dtype=pl.String)
+        model = self.source.load(self.runnable_here().device)
+        return pl.Series(model.problems(spectra), dtype=pl.String)
 
     def embed(self, spectra: Spectra) -> Singles:
         return self.source.load(self.device).embed(spectra)
@@ -72,6 +79,7 @@ class MS2DeepScore(Learned):
     seed: int = 0
 
     kind = "ms2deepscore"
+    score_title = "Predicted similarity"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -90,33 +98,42 @@ class MS2DeepScore(Learned):
         return load_evaluator(str(self.evaluator), device=self.device)
 
     def cautions(self, spectra: Spectra) -> list[str]:
-        count = int(self.network.other_polarity(spectra).sum())
+        count = int(self.runnable_here().network.other_polarity(spectra).sum())
         doubt = f"{count:,} have a polarity that the model never saw, so their scores mean little"
         return [doubt] if count else []
 
     def hit_columns(
-        self, queries: Spectra, library: Spectra, query_rows: Ints, library_rows: Ints
+        self,
+        queries: Spectra,
+        library: Spectra,
+        query_rows: Ints,
+        library_rows: Ints,
+        library_numbers: Ints | None = None,
     ) -> dict[str, Floats]:
         """`iqr` if the model has dropout, and `predicted_error` if there is an evaluator."""
         columns = {}
+        # A spectrum's dropout masks follow its row in the whole library.
+        numbers = np.arange(len(library)) if library_numbers is None else library_numbers
         if self.network.has_dropout:
             columns["iqr"] = np.empty(len(query_rows))
             for start in range(0, len(query_rows), HITS_AT_A_TIME):
                 hits = slice(start, start + HITS_AT_A_TIME)
-                ours, first = self._ensemble(queries, query_rows[hits], 0)
-                theirs, second = self._ensemble(library, library_rows[hits], LIBRARY_FIRST_ROW)
-                columns["iqr"][hits] = pair_quantiles(ours, theirs, first, second)[1]
+                left, first = self._ensemble(queries, query_rows[hits], np.arange(len(queries)))
+                right, second = self._ensemble(
+                    library, library_rows[hits], LIBRARY_FIRST_ROW + numbers
+                )
+                columns["iqr"][hits] = pair_quantiles(left, right, first, second)[1]
         if self.evaluator is not None:
             errors = self._errors(queries, query_rows), self._errors(library, library_rows)
             columns["predicted_error"] = self._evaluator.pair_errors(*errors)
         return columns
 
-    def _ensemble(self, spectra: Spectra, rows: Ints, first_row: int) -> tuple[Singles, Ints]:
+    def _ensemble(self, spectra: Spectra, rows: Ints, numbers: Ints) -> tuple[Singles, Ints]:
         """The members' embeddings of the distinct rows, and which of them each row is."""
         used, which = np.unique(rows, return_inverse=True)
         chosen, members = spectra[used], range(self.members)
         embed = self.network.embed_member
-        return np.stack([embed(chosen, m, self.seed, first_row + used) for m in members]), which
+        return np.stack([embed(chosen, m, self.seed, numbers[used]) for m in members]), which
 
     def _errors(self, spectra: Spectra, rows: Ints) -> Singles:
         used, which = np.unique(rows, return_inverse=True)

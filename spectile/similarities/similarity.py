@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from spectile.arrays import Floats, Ints
+from spectile.arrays import Floats, Ints, Singles
+from spectile.code_digests import digest_of_class, is_ours
 from spectile.kernels.search import Pool
+from spectile.models.sources import ModelSource
 from spectile.neighbours import Neighbours
 from spectile.parameters import Settings
 from spectile.spectra import Spectra
@@ -33,6 +35,61 @@ class Similarity(Settings, ABC):
 
     name: str
 
+    matches_peaks: ClassVar[bool] = False  # so that a pair has a number of matched peaks
+    embeds: ClassVar[bool] = False  # so that a flow stores `embed`'s vectors, and searches those
+    needs_model: ClassVar[bool] = False
+    score_title: ClassVar[str] = "Score"
+
+    @property
+    def source(self) -> ModelSource | None:
+        """The model that it runs, if any."""
+        return None
+
+    @property
+    def needs_order_below_one(self) -> bool:
+        """Whether an `entropy_order` above 1 would make its scores unbounded."""
+        return False
+
+    def identity(self) -> str:
+        """Text that changes whenever the settings, a user's code or the model's file do."""
+        model = self.source.state() if self.source else ""
+        return f"{self!r} {digest_of_class(type(self))} {model}"
+
+    def columns(self, spectra: Spectra) -> list[str]:
+        """The metadata that it may read. A user's similarity is given all of it."""
+        return [] if is_ours(type(self)) else spectra.metadata.columns
+
+    def runnable_here(self) -> Self:
+        """The same similarity, on the CPU if this machine lacks the device that workers use."""
+        return self
+
+    def embed(self, spectra: Spectra) -> Singles:
+        """(spectra, dimensions), for a similarity that `embeds`."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        """Its name, how closely it matches peaks, and whatever differs from its defaults."""
+        details = ", ".join(self.details())
+        return f"{self.name} ({details})" if details else self.name
+
+    def details(self) -> list[str]:
+        changes, window = self.changes(), getattr(self, "tolerance", None)
+        changes.pop("tolerance", None)
+        details = [f"{name} {text}" for name, text in changes.items()]
+        return [f"within {window}", *details] if window else details
+
+    def notes_on(self, spectra: Spectra, role: str) -> list[str]:
+        """Sentences that name the spectra which it cannot score, or not well."""
+        notes = [f"Of the {role}, {doubt}." for doubt in self.cautions(spectra)]
+        reasons = self.unscorable(spectra)
+        if not reasons.count():
+            return notes
+        for reason in reasons.drop_nulls().unique(maintain_order=True)[:5]:
+            ids = spectra.metadata["id"].filter(reasons == reason)
+            more = f" and {len(ids) - 5:,} more" if len(ids) > 5 else ""
+            notes.append(f"Skipped the {role} {', '.join(map(repr, ids[:5]))}{more}: {reason}.")
+        return notes
+
     def unscorable(self, spectra: Spectra) -> pl.Series:
         """Why a spectrum has no score at all, or null. It gets no neighbour and is none."""
         return pl.repeat(None, len(spectra), dtype=pl.String, eager=True)
@@ -47,9 +104,17 @@ class Similarity(Settings, ABC):
         return 1.0
 
     def hit_columns(
-        self, queries: Spectra, library: Spectra, query_rows: Ints, library_rows: Ints
+        self,
+        queries: Spectra,
+        library: Spectra,
+        query_rows: Ints,
+        library_rows: Ints,
+        library_numbers: Ints | None = None,
     ) -> dict[str, Floats]:
-        """Further columns for a table of hits, such as an uncertainty."""
+        """Further columns for a table of hits, such as an uncertainty.
+
+        If `library` is part of a larger one, `library_numbers` has its spectra's rows there.
+        """
         return {}
 
     def align(self, query: Spectra, reference: Spectra) -> Alignment:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,15 @@ if TYPE_CHECKING:
     import matchms
 
 EMBEDDING_COLUMN = "embedding"  # of spectra that carry a model's embeddings
+_ROW = "__row"
+
+
+@contextmanager
+def _polars_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        raise InputError(str(error).splitlines()[0]) from error
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,6 +118,10 @@ class Spectra:
             pl.concat([part.metadata for part in parts], how="diagonal_relaxed"),
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through the constructor, which makes the arrays read-only again.
+        return Spectra, (self.mz, self.intensity, self.offsets, self.precursor_mz, self.metadata)
+
     def __len__(self) -> int:
         return len(self.precursor_mz)
 
@@ -144,6 +158,35 @@ class Spectra:
         if name in self.metadata.columns:
             return self.metadata[name]
         return pl.repeat(None, len(self), dtype=dtype, eager=True).alias(name)
+
+    def filter(self, *conditions: Any, **values: Any) -> Spectra:
+        """The spectra that meet polars expressions, such as `pl.col("precursor_mz") > 300`."""
+        numbered = self.table().with_row_index(_ROW)
+        with _polars_errors_explained():
+            return self[numbered.filter(*conditions, **values)[_ROW].to_numpy()]
+
+    def with_columns(self, *columns: Any, **named: Any) -> Spectra:
+        """The same spectra with metadata added or changed, as by polars; `precursor_mz` too."""
+        with _polars_errors_explained():
+            table = self.table().with_columns(*columns, **named)
+            table = table.with_columns(pl.col("id").cast(pl.String))
+            precursors = table["precursor_mz"].cast(pl.Float64).to_numpy()
+        metadata = table.drop("precursor_mz")
+        return Spectra.from_arrays(self.mz, self.intensity, self.offsets, precursors, metadata)
+
+    def clean(self, **settings: Any) -> Spectra:
+        """The spectra after the preprocessing steps that `spectile convert` has options for."""
+        from spectile.spectra.preprocessing import only_steps_asked_for
+
+        return only_steps_asked_for(settings).preprocess(self)
+
+    def table(self) -> pl.DataFrame:
+        """The metadata with `precursor_mz`, a row for each spectrum."""
+        precursors = pl.Series("precursor_mz", self.precursor_mz, nan_to_null=True)
+        return self.metadata.with_columns(precursors)
+
+    def _repr_html_(self) -> str:
+        return f"<p>{len(self):,} spectra, {len(self.mz):,} peaks</p>{self.table()._repr_html_()}"
 
     def keep_peaks(self, keep: Mask) -> Spectra:
         """The same spectra with only the marked peaks."""

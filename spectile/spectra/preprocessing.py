@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spectile.errors import InputError
+from spectile.errors import InputError, unknown_name
 from spectile.kernels import steps as kernels
 from spectile.kernels.top_k import new_batch
 from spectile.parameters import Settings, Tolerance
@@ -122,6 +122,8 @@ class Preprocessing(PeakChoice):
 
 def only_steps_asked_for(settings: Mapping[str, Any]) -> Preprocessing:
     """Where search centroids by default, this does so only given a window or an order with C."""
+    if unknown := sorted(settings.keys() - set(Preprocessing.parameter_names())):
+        raise unknown_name("preprocessing setting", unknown[0], Preprocessing.parameter_names())
     unasked: dict[str, Any] = {"centroid_window": None}
     asks_for_centroids = "C" in str(settings.get("order", "")).upper()
     return Preprocessing(**(settings if asks_for_centroids else {**unasked, **settings}))

@@ -1,6 +1,5 @@
 """The latest checkpoint of a long job, kept in the store so that any worker can go on from it."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,5 +33,4 @@ class Checkpoint:
         self._remove(1)
 
     def _remove(self, step: int) -> None:
-        with suppress(FileNotFoundError):
-            self.store.files.system.rm(f"{self.store.url}/{self._place(step)}", recursive=True)
+        self.store.remove(self._place(step))

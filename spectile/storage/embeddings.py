@@ -9,29 +9,26 @@ import polars as pl
 
 from spectile.arrays import Array, Singles
 from spectile.spectra import EMBEDDING_COLUMN, Spectra
-from spectile.storage.blocks import COLUMNS, text_array, text_series
+from spectile.storage.blocks import metadata_arrays, metadata_in
 from spectile.storage.groups import EMBEDDINGS
 from spectile.storage.keys import Key
 from spectile.storage.results import CHUNK_VALUES, Store
 
 
-def embedded_arrays(spectra: Spectra, embeddings: Singles) -> dict[str, Array]:
+def embedded_arrays(
+    spectra: Spectra, embeddings: Singles, columns: Iterable[str] = ()
+) -> dict[str, Array]:
     """A block's embeddings, with all that pools of candidates are made from."""
-    texts = {name: text_array(spectra.column(name).to_list()) for name in COLUMNS}
-    return {"embeddings": embeddings, "precursor_mz": spectra.precursor_mz, **texts}
+    metadata = metadata_arrays(spectra, columns)
+    return {"embeddings": embeddings, "precursor_mz": spectra.precursor_mz, **metadata}
 
 
 def load_embedded(store: Store, key: Key) -> Spectra:
     """Spectra without peaks that carry their embeddings."""
     arrays = store.load(key)
-    columns = [text_series(name, arrays[name]) for name in COLUMNS]
-    metadata = pl.DataFrame([*columns, pl.Series(EMBEDDING_COLUMN, arrays["embeddings"])])
+    metadata = metadata_in(arrays).with_columns(pl.Series(EMBEDDING_COLUMN, arrays["embeddings"]))
     none, offsets = np.empty(0), np.zeros(len(metadata) + 1, np.int64)
     return Spectra(none, none, offsets, arrays["precursor_mz"], metadata)
-
-
-def require_replaceable(path: Path) -> None:
-    EMBEDDINGS.require_replaceable(path)
 
 
 def write_embeddings(

@@ -59,30 +59,30 @@ class Files:
 
     def read(self, path: str) -> bytes:
         """Raises FileNotFoundError for a missing file, and StoreError for any other fault."""
-        return bytes(self._patiently(self.system.cat_file, f"{self.url}/{path}"))
+        return bytes(self._retrying(self.system.cat_file, f"{self.url}/{path}"))
 
     def write(self, path: str, content: bytes) -> None:
         """Write a file so that no reader sees a part of it."""
         write = self._write_locally if self.is_local else self.system.pipe_file
         try:
-            self._patiently(write, f"{self.url}/{path}", content)
+            self._retrying(write, f"{self.url}/{path}", content)
         except FileNotFoundError as error:
             raise StoreError(f"Cannot write to the store {self.url}: {error}") from error
 
     def remove(self, path: str) -> None:
         try:
-            self._patiently(self.system.rm_file, f"{self.url}/{path}")
+            self._retrying(self.system.rm_file, f"{self.url}/{path}")
         except FileNotFoundError:
             return
 
     def modified(self, path: str) -> float:
         """In seconds of the store's own clock, which all machines share."""
-        return float(self._patiently(self.system.modified, f"{self.url}/{path}").timestamp())
+        return float(self._retrying(self.system.modified, f"{self.url}/{path}").timestamp())
 
     def listing(self, folder: str = "") -> dict[str, tuple[int, float]]:
         """The size and time of every file below a folder. Links are left out."""
         root = self.system._strip_protocol(self.url)
-        found = self._patiently(lambda: self.system.find(f"{root}/{folder}", detail=True))
+        found = self._retrying(lambda: self.system.find(f"{root}/{folder}", detail=True))
         return {
             path.removeprefix(root).lstrip("/"): (info["size"], self._time_in(info))
             for path, info in found.items()
@@ -105,7 +105,7 @@ class Files:
                 self.system.rm_file(draft)
             raise
 
-    def _patiently(self, act: Callable[..., Result], *arguments: Any) -> Result:
+    def _retrying(self, act: Callable[..., Result], *arguments: Any) -> Result:
         delays = iter(self.delays)
         while True:
             try:

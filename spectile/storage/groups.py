@@ -1,5 +1,6 @@
 """The Zarr groups that users keep: each kind has an attribute that holds its format's version."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,14 +17,14 @@ from spectile.replacing import replacing
 class GroupFormat:
     mark: str
     version: int
-    stranger: str  # said of anything else
+    mismatch: str  # said of anything else
 
     def open(self, path: Path) -> zarr.Group:
         try:
             group = zarr.open_group(path, mode="r", zarr_format=3, use_consolidated=False)
             version = group.attrs[self.mark]
         except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{path} {self.stranger}. Name another.") from error
+            raise InputError(f"{path} {self.mismatch}. Name another.") from error
         check_version(path, version, self.version)
         return group
 
@@ -34,10 +35,31 @@ class GroupFormat:
 
     @contextmanager
     def writing(self, path: Path) -> Iterator[zarr.Group]:
-        """A new group, which appears at `path` whole or not at all."""
+        """A new group, which appears at `path` whole or not at all.
+
+        What a user keeps in the folder of the group that it replaces is carried over.
+        """
         self.require_replaceable(path)
         with replacing(path) as draft:
             yield zarr.create_group(draft, zarr_format=3, attributes={self.mark: self.version})
+            _copy_users_files(path, draft)
+
+
+def _copy_users_files(old: Path, new: Path) -> None:
+    for entry in old.iterdir() if old.is_dir() else ():
+        if entry.name == "zarr.json" or _is_array(entry):
+            continue
+        if (new / entry.name).exists():
+            raise InputError(f"{entry} is not spectile's, and is in the way. Move it.")
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.copytree(entry, new / entry.name, symlinks=True)
+        else:
+            shutil.copy2(entry, new / entry.name, follow_symlinks=False)
+
+
+def _is_array(entry: Path) -> bool:
+    record = entry / "zarr.json"
+    return record.is_file() and b'"node_type":"group"' not in b"".join(record.read_bytes().split())
 
 
 LIBRARY = GroupFormat("spectile_library", 1, "is not a spectile library")

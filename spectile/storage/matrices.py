@@ -10,15 +10,15 @@ from spectile.arrays import Floats
 from spectile.storage.blocks import text_array
 from spectile.storage.groups import SCORES
 
-
-def check_replaceable(path: Path) -> None:
-    SCORES.require_replaceable(path)
+CHUNK_SCORES = 2**21
+CHUNK_COLUMNS = 2**16
 
 
 def write_matrix(
-    path: Path, query_ids: pl.Series, library_ids: pl.Series, blocks: Iterable[Floats], rows: int
+    path: Path, query_ids: pl.Series, library_ids: pl.Series, blocks: Iterable[Floats]
 ) -> None:
-    """`scores` (query, library), `query_id` and `library_id`. Each block has `rows` queries."""
+    """`scores` (query, library), `query_id` and `library_id`. A block has whole rows."""
+    rows, done = max(CHUNK_SCORES // len(library_ids), 1), 0
     with SCORES.writing(path) as group:
         for side, ids in (("query", query_ids), ("library", library_ids)):
             array = group.create_array(
@@ -28,10 +28,11 @@ def write_matrix(
         scores = group.create_array(
             "scores",
             shape=(len(query_ids), len(library_ids)),
-            chunks=(min(rows, len(query_ids)), min(len(library_ids), 2**16)),
+            chunks=(min(rows, len(query_ids)), min(len(library_ids), CHUNK_COLUMNS)),
             dtype=np.float64,
             fill_value=np.nan,
             dimension_names=["query", "library"],
         )
-        for place, block in enumerate(blocks):
-            scores[place * rows : place * rows + len(block)] = block
+        for block in blocks:
+            scores[done : done + len(block)] = block
+            done += len(block)

@@ -9,7 +9,9 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Mapping
+import shutil
+import uuid
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -161,6 +163,17 @@ class Store:
             self.save(key, arrays, title)
         return key
 
+    def remove(self, key: Key) -> None:
+        # File by file, since fsspec would take brackets in the store's name for a pattern.
+        for path in self.files.listing(key):
+            self.files.remove(path)
+        if self.files.is_local:
+            shutil.rmtree(Path(self.url, key), ignore_errors=True)
+
+    def keeping(self, keys: Iterable[Key]) -> Store:
+        """A store from which these results can be loaded after the run."""
+        return Store(self.url)
+
     def _claim(self, key: Key) -> None:
         if self.run:
             claim(self.files, self.run, key)
@@ -176,6 +189,33 @@ class Store:
         except FileNotFoundError:
             return None
         return files if all(_digest(files[path]) == digests[path] for path in files) else None
+
+
+@dataclass(frozen=True)
+class MemoryResults(Store):
+    """The results of jobs that run in the caller's process. Nothing is written."""
+
+    url: str = field(default_factory=lambda: f"memory {uuid.uuid4().hex}")
+    results: dict[Key, Arrays] = field(default_factory=dict, compare=False, repr=False)
+
+    def __reduce__(self) -> Any:
+        return MemoryResults, (self.url, None, self.results)
+
+    def holds(self, key: Key) -> bool:
+        return key in self.results
+
+    def load(self, key: Key) -> dict[str, Array]:
+        # Copies, as from disk, so that a job may change them.
+        return {name: np.array(values, order="C") for name, values in self.results[key].items()}
+
+    def save(self, key: Key, arrays: Arrays, title: str) -> None:
+        self.results[key] = arrays
+
+    def remove(self, key: Key) -> None:
+        self.results.pop(key, None)
+
+    def keeping(self, keys: Iterable[Key]) -> Store:
+        return MemoryResults(results={key: self.results[key] for key in keys})
 
 
 def _encode(memory: MemoryStore, name: str, values: Array) -> None:

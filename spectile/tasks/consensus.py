@@ -40,8 +40,13 @@ def _compounds(store: Store, library: LabelledLibrary) -> "Compounds":
     return (_large if library.is_large else _small)(store, library)
 
 
+class _WithSciPy(Job):
+    def load_libraries(self) -> None:
+        import scipy.linalg  # noqa: F401
+
+
 @dataclass(frozen=True, kw_only=True)
-class FitConsensus(Job):
+class FitConsensus(_WithSciPy):
     library: LabelledLibrary
     queries: Key
     query_labels: Key
@@ -57,7 +62,7 @@ class FitConsensus(Job):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ApplyConsensus(Job):
+class ApplyConsensus(_WithSciPy):
     """One query block's predictions. No label of a query is among its inputs."""
 
     library: LabelledLibrary

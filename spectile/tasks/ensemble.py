@@ -10,8 +10,9 @@ from spectile.chemistry.tanimoto import structure_fingerprints
 from spectile.evaluation.uncertainty import EnsembleBlock, identities_of, reduce_tile
 from spectile.storage.keys import Key
 from spectile.storage.results import Arrays, Store
-from spectile.tasks.embedding import Embed, Rows, model_in
+from spectile.tasks.embedding import Embed, model_in
 from spectile.tasks.job import Job, kept_on_worker
+from spectile.tasks.searching import spectra_in
 
 if TYPE_CHECKING:
     from spectile.models.ms2deepscore import Model
@@ -21,13 +22,13 @@ if TYPE_CHECKING:
 class Label(Job):
     """Each spectrum's path fingerprint, and a digest that finds it again in a library."""
 
-    spectra: Rows
+    spectra: Key
     rdkit: str = field(default_factory=lambda: version("rdkit"))
 
     kind = "labels"
 
     def compute(self, store: Store) -> Arrays:
-        spectra = self.spectra.load(store)
+        spectra = spectra_in(store, self.spectra)
         bits, _ = structure_fingerprints(spectra)
         return {"fingerprints": bits, "identities": identities_of(spectra)}
 
@@ -41,9 +42,10 @@ class EmbedMember(Embed):
     first_row: int  # of the block, in the count that dropout masks follow
 
     def compute(self, store: Store) -> Arrays:
-        model = cast("Model", model_in(store, self.model, self.device))
-        spectra = self.spectra.load(store)
-        return {"embeddings": model.embed_member(spectra, self.member, self.seed, self.first_row)}
+        spectra = spectra_in(store, self.spectra)
+        with model_in(store, self.model, self.device) as model:
+            embed = cast("Model", model).embed_member
+            return {"embeddings": embed(spectra, self.member, self.seed, self.first_row)}
 
 
 class StoredEnsemble(NamedTuple):

@@ -5,23 +5,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property, lru_cache, wraps
 from threading import Lock
 from typing import Any, ClassVar, TypeVar
 
-from spectile.kernels.compiler import SOURCE_DIGEST
+from spectile.code_digests import PACKAGE, digest_of_class, digest_of_files
+from spectile.parameters import Settings
 from spectile.storage.keys import Key, key_of_text
 from spectile.storage.results import Arrays, Store
 from spectile.version import __version__
 
-# Raise this when a result changes for a reason outside the kernels and within one release.
-ALGORITHM_VERSION = 1
-CODE_VERSION = f"{__version__} {ALGORITHM_VERSION} {SOURCE_DIGEST}"
+# These show or arrange results, and compute none.
+_NOT_RUN_BY_JOBS = {"api", "app", "cli", "flows", "plans", "reports", "results", "runtime"}
+CODE_VERSION = f"{__version__} " + digest_of_files(
+    path
+    for path in PACKAGE.rglob("*.py")
+    if path.relative_to(PACKAGE).parts[0] not in _NOT_RUN_BY_JOBS
+)
 
 Loaded = TypeVar("Loaded")
 
 _HANDLERS = Lock()
+_KEPT: list[Any] = []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,12 +40,20 @@ class Job(ABC):
 
     @cached_property
     def key(self) -> Key:
-        return key_of_text(self.kind, f"{self!r} {CODE_VERSION}")
+        return key_of_text(self.kind, f"{self!r} {CODE_VERSION} {self.users_code()}")
 
     @property
     def inputs(self) -> list[Key]:
         """Every key among the fields. The job waits for those that other jobs make."""
-        return list(_keys_in(tuple(getattr(self, field.name) for field in fields(self))))
+        return [part for part in _parts_of(self) if isinstance(part, Key)]
+
+    def users_code(self, with_data: bool = True) -> str:
+        """Digests of the classes among the fields that are not spectile's own."""
+        kinds = {type(part) for part in _parts_of(self) if isinstance(part, Settings)}
+        return "".join(sorted(digest_of_class(kind, with_data) for kind in kinds))
+
+    def load_libraries(self) -> None:  # noqa: B027 (most jobs need none)
+        """Import any library with a thread pool of its own, so that it can be held to one core."""
 
     @abstractmethod
     def compute(self, store: Store) -> Arrays:
@@ -66,12 +80,21 @@ def logging_to(handler: logging.Handler) -> Iterator[None]:
             logger.handlers = [other for other in logger.handlers if other is not handler]
 
 
-def _keys_in(value: Any) -> Iterator[Key]:
-    if isinstance(value, Key):
-        yield value
-    elif isinstance(value, tuple):
+def _parts_of(value: Any) -> Iterator[Any]:
+    """A value, and all that its tuples and dataclasses hold."""
+    yield value
+    if isinstance(value, tuple):
         for item in value:
-            yield from _keys_in(item)
+            yield from _parts_of(item)
+    elif is_dataclass(value) and not isinstance(value, Settings):
+        for own in fields(value):
+            yield from _parts_of(getattr(value, own.name))
+
+
+def forget_kept() -> None:
+    """Free what `kept_on_worker` holds."""
+    for places in _KEPT:
+        places.cache_clear()
 
 
 def kept_on_worker(size: int) -> Callable[[Callable[..., Loaded]], Callable[..., Loaded]]:
@@ -79,6 +102,7 @@ def kept_on_worker(size: int) -> Callable[[Callable[..., Loaded]], Callable[...,
 
     def decorate(load: Callable[..., Loaded]) -> Callable[..., Loaded]:
         place_for = lru_cache(size)(lambda *_: (Lock(), Future[Loaded]()))
+        _KEPT.append(place_for)
 
         @wraps(load)
         def kept(*arguments: Hashable) -> Loaded:

@@ -1,15 +1,20 @@
 """Jobs that search."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from spectile.baselines.guard import check_against_matchms
-from spectile.matching.tiles import Candidates, LibraryBlock, search_tile
+from spectile.matching.candidates import Candidates
+from spectile.matching.methods import Method
+from spectile.matching.tiles import LibraryBlock, search_blocks
 from spectile.neighbours import Neighbours
 from spectile.similarities.similarity import Similarity
+from spectile.spectra import Spectra
 from spectile.storage.blocks import Block, load_spectra
+from spectile.storage.embeddings import load_embedded
 from spectile.storage.keys import Key
 from spectile.storage.results import Arrays, Store
 from spectile.tasks.job import Job, kept_on_worker
@@ -21,7 +26,7 @@ spectra_in = kept_on_worker(KEPT_LIBRARY_BLOCKS)(load_spectra)
 
 @kept_on_worker(KEPT_LIBRARY_BLOCKS)
 def _prepared(
-    store: Store, block: Block, similarity: Similarity, candidates: Candidates
+    store: Store, block: Block, similarity: Similarity, _identity: str, candidates: Candidates
 ) -> LibraryBlock:
     return LibraryBlock.prepare(spectra_in(store, block.key), block.start, similarity, candidates)
 
@@ -39,13 +44,51 @@ class Search(Job):
     kind = "neighbours"
 
     def compute(self, store: Store) -> Arrays:
-        queries = [spectra_in(store, key) for key in self.queries]
-        parts = [Neighbours.unfilled(len(block), self.k) for block in queries]
-        for stored in self.library:
-            library = _prepared(store, stored, self.similarity, self.candidates)
-            for block, best in zip(queries, parts, strict=True):
-                search_tile(block, library, best)
-        return vars(Neighbours.concatenate(parts))
+        queries = Spectra.concatenate([self.load(store, key) for key in self.queries])
+        library = (self.prepared(store, block) for block in self.library)
+        return vars(search_blocks(queries, library, self.k))
+
+    def load(self, store: Store, key: Key) -> Spectra:
+        return spectra_in(store, key)
+
+    def prepared(self, store: Store, block: Block) -> LibraryBlock:
+        similarity = self.similarity
+        return _prepared(store, block, similarity, similarity.identity(), self.candidates)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchEmbedded(Search):
+    """A search in blocks of embeddings. One library block is in memory at a time."""
+
+    def load(self, store: Store, key: Key) -> Spectra:
+        return load_embedded(store, key)
+
+    def prepared(self, store: Store, block: Block) -> LibraryBlock:
+        spectra = load_embedded(store, block.key)
+        return LibraryBlock.prepare(spectra, block.start, self.similarity, self.candidates)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trials(Job):
+    """Each method's best k for every query: `rows` and `scores`, one method after the other."""
+
+    queries: Key
+    library: tuple[Block, ...]
+    methods: tuple[Method, ...]
+    k: int
+
+    kind = "trials"
+
+    def compute(self, store: Store) -> Arrays:
+        queries = spectra_in(store, self.queries)
+        found = [search_blocks(queries, self._blocks(store, m), self.k) for m in self.methods]
+        return vars(Neighbours.concatenate(found))
+
+    def _blocks(self, store: Store, method: Method) -> Iterator[LibraryBlock]:
+        # Not kept on the worker, since a trial's method is used once.
+        for block in self.library:
+            spectra = spectra_in(store, block.key)
+            yield LibraryBlock.prepare(spectra, block.start, method.similarity, method.candidates)
 
 
 @dataclass(frozen=True, kw_only=True)

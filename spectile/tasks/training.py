@@ -5,12 +5,12 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from spectile.models.devices import use_one_thread
+from spectile.models.devices import one_thread
 from spectile.models.ms2deepscore import Epoch, Recipe, model_bytes, train
-from spectile.storage.blocks import text_array
+from spectile.storage.blocks import load_spectra, text_array
 from spectile.storage.checkpoints import Checkpoint
+from spectile.storage.keys import Key
 from spectile.storage.results import Arrays, Store
-from spectile.tasks.embedding import Rows
 from spectile.tasks.job import Job
 
 
@@ -18,8 +18,8 @@ from spectile.tasks.job import Job
 class Train(Job):
     """Any worker can take it up from the last finished epoch."""
 
-    training: Rows
-    validation: Rows
+    training: Key
+    validation: Key
     recipe: Recipe
     seed: int
     device: str
@@ -27,7 +27,10 @@ class Train(Job):
     kind = "training"
 
     def compute(self, store: Store) -> Arrays:
-        use_one_thread()
+        with one_thread:
+            return self._train(store)
+
+    def _train(self, store: Store) -> Arrays:
         checkpoint, log = Checkpoint(store, self.key), logging.getLogger("spectile")
 
         def keep(row: Epoch, content: bytes) -> None:
@@ -41,8 +44,8 @@ class Train(Job):
         if saved := checkpoint.read():
             log.warning("Training resumes from its checkpoint.")
         trained = train(
-            self.training.load(store),
-            self.validation.load(store),
+            load_spectra(store, self.training),
+            load_spectra(store, self.validation),
             self.recipe,
             seed=self.seed,
             device=self.device,

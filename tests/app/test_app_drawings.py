@@ -5,11 +5,11 @@ import polars as pl
 import pytest
 
 from spectile.matching.measures import all_measures
-from spectile.matching.methods import Pairing
 from spectile.reports.mirror import Mirror
 from spectile.reports.structures import pubchem_link, structure_svg
 from spectile.similarities.catalogue import similarity_named
 from spectile.spectra import Spectra
+from tests.support.searching import pairing_of
 
 QUERY = Spectra.from_peaks([[(100, 4), (150, 2), (200, 1)]])
 REFERENCE = Spectra.from_peaks([[(100.004, 1), (180, 2)]])
@@ -45,7 +45,7 @@ def test_a_pair_without_a_peak_left_is_still_drawn():
 def test_all_measures_share_the_settings_and_say_why_one_has_no_score():
     chosen = similarity_named("shannon", mz_max=190)
     measured = {
-        m.name: m for m in all_measures(Pairing(QUERY, REFERENCE), chosen, QUERY, REFERENCE)
+        m.name: m for m in all_measures(pairing_of(QUERY, REFERENCE), chosen, QUERY, REFERENCE)
     }
     assert measured["jaccard"].score == pytest.approx(1 / 3)
     assert measured["cosine"].score == pytest.approx(4 / np.sqrt(20 * 5))

@@ -12,7 +12,7 @@ import pytest
 
 import spectile
 from spectile.formats.outputs import write_table
-from spectile.reports.records import write_record
+from spectile.results.record import Record
 from tests.app.browser import go_to, running_app, upload
 from tests.app.conftest import HOSTILE
 
@@ -197,7 +197,8 @@ def test_bad_input_gives_the_commands_message_and_visitors_are_apart(
 def test_results_show_only_listed_or_uploaded_folders(visit, app, tmp_path):
     for folder, name in ((app.results / "a", HOSTILE[0]), (tmp_path, HOSTILE[1])):
         folder.mkdir(exist_ok=True)
-        write_record(folder, "evaluate", {"queries": HOSTILE[2]})
+        record = Record("evaluate", {"queries": HOSTILE[2]}).content()
+        (folder / "settings.json").write_text(json.dumps(record))
         write_table(pl.DataFrame({HOSTILE[2]: [name]}), folder / "accuracy.csv")
     (app.results / "link").symlink_to(tmp_path)
     (app.results / "a" / "linked.csv").symlink_to(tmp_path / "accuracy.csv")

@@ -11,18 +11,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spectile
-from spectile.flows.network import network_method
+from spectile.formats.graphml import write_graphml
 from spectile.formats.writing import write_spectra
-from spectile.matching.network_tables import node_names, write_graphml
+from spectile.matching.network_methods import NetworkMethod
+from spectile.matching.network_tables import node_names
 from spectile.matching.networks import (
     components,
     limit_components,
     mutual_edges,
-    without_precursor,
 )
-from spectile.matching.searcher import nearest
 from spectile.neighbours import Neighbours
 from spectile.spectra import Spectra
+from tests.support.searching import nearest
 
 
 def brute_force(scores, k, largest):
@@ -99,8 +99,8 @@ def test_a_precursor_alone_links_nothing_by_default():
     peaks = [[*faint, (100.5 + row, 20.0), (300.1 + 40 * row, 1000.0)] for row in range(2)]
     spectra = Spectra.from_peaks(peaks, [300.1, 340.1])
     for name, linked in (("auto", False), ("modified_cosine", True)):
-        method, window = network_method(spectra, name, {})
-        compared = without_precursor(spectra, window)
+        linking = NetworkMethod.resolve(spectra, {"similarity": name})
+        method, compared = linking.method, linking.compared(spectra)
         best = nearest(compared, compared, method.similarity, method.candidates, 2)
         assert len(mutual_edges(best, 1)) == linked
 

@@ -14,8 +14,8 @@ from spectile.errors import InputError
 from spectile.evaluation.accuracy import Truth
 from spectile.evaluation.tuning import Space, Tuning
 from spectile.formats.writing import write_spectra
-from spectile.matching.methods import Pairing
 from spectile.parameters import measure_weights
+from tests.support.searching import pairing_of
 
 
 def here(*arguments):
@@ -64,7 +64,7 @@ def test_hits_written_in_parts_are_the_same(files, tmp_path, monkeypatch, suffix
     queries.write_text(unmatched * 3 + files[0].read_text() + "BEGIN IONS\nTITLE=no\nEND IONS\n")
     whole, parts = tmp_path / f"whole.{suffix}", tmp_path / f"parts.{suffix}"
     here("search", queries, files[1], "--out", whole)
-    monkeypatch.setattr("spectile.reports.search.HITS_A_BLOCK", 30)
+    monkeypatch.setattr("spectile.results.hits.HITS_A_BLOCK", 30)
     assert "of 154 queries" in here("search", queries, files[1], "--out", parts).output
     read = getattr(pl, f"read_{suffix}")
     assert read(parts).equals(read(whole))
@@ -219,7 +219,9 @@ def test_evolution_finds_a_known_optimum(files):
         tried.extend(heights)
         return np.array(heights)
 
-    Tuning(Pairing(*map(spectile.read, files)), "shannon", {}, space).explore(objective, 15, 0)
+    Tuning(pairing_of(*map(spectile.read, files)), {"similarity": "shannon"}, space).explore(
+        objective, 15, 0
+    )
     assert max(tried) > -0.02
 
 

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 import spectile
-from spectile.matching.tiles import Candidates, LibraryBlock, blocks
+from spectile.matching.candidates import Candidates
+from spectile.matching.tiles import LibraryBlock, blocks
 from spectile.neighbours import Neighbours
 from spectile.similarities.catalogue import similarity_named
 from spectile.storage.blocks import put_blocks

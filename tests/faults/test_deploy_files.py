@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 import yaml
 
-from spectile.runtime import FLOWS
+from spectile.api import VERBS
 from tests.faults.conftest import needs, tables
 from tests.faults.rig import ROOT, is_listening, until
 
@@ -95,7 +95,7 @@ def test_the_local_script_starts_the_whole_topology(rig, benchmark, reference):
     in_shell("prefect", "work-pool", "create", "spectile", "--type", "process").end()
     deploy = ["prefect", "--no-prompt", "deploy", "--all", "--prefect-file"]
     deployed = in_shell(*deploy, DEPLOY / "prefect.yaml", COLUMNS="200").end().output
-    assert all(f"'{name}/spectile' successfully created" in deployed for name in FLOWS), deployed
+    assert all(f"'{name}/spectile' successfully created" in deployed for name in VERBS), deployed
     in_shell("prefect", "worker", "start", "--pool", "spectile")
     in_shell(*spectile, "submit", "--watch", *benchmark, "--out", "pooled").end()
     assert tables(rig.folder / "pooled") == tables(reference)

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from spectile.runtime import FLOWS
+from spectile.api import VERBS
 from tests.faults.conftest import needs, tables
 from tests.faults.rig import Rig, until
 
@@ -107,7 +107,7 @@ def trial(cluster, on_a_laptop, tmp_path):
 def test_every_flow_is_served_with_typed_and_described_parameters(cluster):
     flows = {flow["id"]: flow["name"] for flow in cluster.api.ask("POST", "/flows/filter")}
     deployments = cluster.api.ask("POST", "/deployments/filter")
-    assert {flows[deployment["flow_id"]] for deployment in deployments} == set(FLOWS)
+    assert {flows[deployment["flow_id"]] for deployment in deployments} == set(VERBS)
     for deployment in deployments:
         for name, field in deployment["parameter_openapi_schema"]["properties"].items():
             assert field.get("description"), (deployment["entrypoint"], name)

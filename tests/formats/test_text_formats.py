@@ -9,8 +9,9 @@ import pytest
 import spectile
 from spectile import InputError
 from spectile.formats import files
+from spectile.formats.detection import input_files
 from spectile.formats.readers import lines
-from spectile.formats.reading import input_files, read_files
+from spectile.formats.reading import read_files
 from spectile.formats.writing import write_spectra
 from tests.support.spectra_cases import (
     MGF,

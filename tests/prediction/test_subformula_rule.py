@@ -77,7 +77,7 @@ def test_annotation_equals_trying_every_subformula(ion, polarity):
 def sets():
     spectra = simulate_spectra(70)
     formulas, packed = formulas_and_fingerprints(spectra.metadata["smiles"])
-    labels = complete_labels(spectra, pl.Series(formulas), [])
+    labels = complete_labels(spectra, pl.Series(formulas), False, False)
     spectra = Spectra(spectra.mz, spectra.intensity, spectra.offsets, spectra.precursor_mz, labels)
     query_rows, library_rows = np.arange(0, 210, 11), np.r_[np.arange(60, 210), np.arange(90, 100)]
     library = spectra[library_rows]

@@ -9,14 +9,13 @@ from hypothesis import strategies as st
 import spectile
 from spectile import Spectra, search
 from spectile.evaluation.accuracy import Truth
-from spectile.matching.methods import Pairing
-from spectile.matching.searcher import nearest
-from spectile.matching.tiles import Candidates
+from spectile.matching.candidates import Candidates
 from spectile.similarities.aligned import MEASURES
 from spectile.similarities.catalogue import CATALOGUE, similarity_named
 from spectile.similarities.indexed import IndexedSimilarity
 from tests.support import plain_matching
 from tests.support.awkward_spectra import all_scores, assert_same, awkward, best_of
+from tests.support.searching import method_for, nearest
 
 SEEDS = st.integers(0, 2**32)
 PYCOMPOUND = {
@@ -202,7 +201,9 @@ def sets(shared):
 
 
 def accuracies(sides, name, **chosen):
-    correct = Truth.of(*sides).correct(np.arange(len(sides[0])), search(*sides, name, **chosen))
+    correct = Truth.of(*sides).correct(
+        np.arange(len(sides[0])), search(*sides, name, **chosen).neighbours
+    )
     return [correct[:, :k].any(axis=1).mean() for k in (1, 5, 10)]
 
 
@@ -268,10 +269,9 @@ def test_entropy_agrees_with_ms_entropy(massbank):
 def test_the_peaks_decide_what_auto_does(mz, precursor, ionization, expected):
     metadata = pl.DataFrame({"ionization": [ionization]}, {"ionization": pl.String})
     spectra = Spectra.from_peaks([[(mz, 1)]], [precursor], metadata)
-    pairing = Pairing(spectra, spectra)
-    assert pairing.method("auto", {}).describe().startswith(expected)
-    assert pairing.method("auto", {"open": True}).candidates.precursor_tolerance is None
-    assert pairing.method("shannon", {}).candidates == Candidates()
+    assert method_for(spectra, spectra).describe().startswith(expected)
+    assert method_for(spectra, spectra, open=True).candidates.precursor_tolerance is None
+    assert method_for(spectra, spectra, "shannon").candidates == Candidates()
 
 
 def test_renyi_above_order_one_is_flagged():

@@ -8,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spectile.errors import InputError
-from spectile.matching.searcher import nearest
-from spectile.matching.tiles import Candidates, score_pairs
+from spectile.matching.candidates import Candidates
+from spectile.matching.tiles import score_pairs
 from spectile.similarities.dense import Dense
 from spectile.similarities.embedding_files import read_embeddings
 from spectile.spectra import Spectra
+from tests.support.searching import method_for, nearest
 
 DENSE = Dense(name="dense")
 
@@ -65,13 +66,11 @@ def test_a_search_ranks_as_brute_force_does(seed, block_size, window, least, pol
 def test_matched_peaks_are_refused():
     spectra = carrying(np.eye(3), np.random.default_rng(0))
     with pytest.raises(InputError, match="matches no peaks"):
-        nearest(spectra, spectra, DENSE, Candidates(min_matched_peaks=2), 1)
+        method_for(spectra, spectra, DENSE, min_matched_peaks=2)
 
 
 def test_the_catalogue_does_not_load_torch():
-    code = (
-        "import sys, spectile.plans.tiles; exit('torch' in sys.modules)"
-    )
+    code = "import sys, spectile.plans.tiles; exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -10,12 +10,11 @@ from spectile.models.ms2deepscore import model_bytes
 from spectile.models.ms2deepscore.fields import Category
 from spectile.models.sources import ModelSource
 from spectile.reports import pairs
-from spectile.storage.blocks import put_blocks
+from spectile.storage.blocks import put_spectra
 from spectile.storage.checkpoints import Checkpoint
-from spectile.storage.columns import put_columns
 from spectile.storage.models import put_model
 from spectile.storage.results import Store
-from spectile.tasks.embedding import Embed, Rows
+from spectile.tasks.embedding import Embed
 from spectile.tasks.training import Train
 from tests.support.siamese_examples import (
     annotated_spectra,
@@ -26,8 +25,7 @@ from tests.support.siamese_examples import (
 
 
 def stored_rows(store, spectra, column):
-    [block] = put_blocks(store, spectra, [slice(0, len(spectra))], "spectra")
-    return Rows(block.key, put_columns(store, spectra, [column], "columns"))
+    return put_spectra(store, spectra, "spectra", [column])
 
 
 def test_a_killed_training_resumes_to_the_same_model(tmp_path, monkeypatch):
@@ -69,7 +67,7 @@ def test_a_worker_needs_only_the_store_for_a_model_and_its_metadata(tmp_path):
     model, path = replace(model, encoding=encoding), tmp_path / "model.pt"
     path.write_bytes(model_bytes(model))
     store, spectra = Store.open(tmp_path / "store"), random_spectra(100)
-    stored = put_model(store, ModelSource(str(path)))
+    stored = put_model(store, path, ModelSource(str(path)).sha256)
     path.unlink()
     rows = stored_rows(store, spectra, *model.columns)
     found = Embed(title="", spectra=rows, model=stored, device="cpu").compute(store)["embeddings"]

@@ -1,0 +1,57 @@
+"""How often a search names the right compound."""
+
+from typing import TYPE_CHECKING, Any
+
+from spectile.api.options import (
+    AnySpectra,
+    config_option,
+    option,
+    seed_option,
+    settings_but,
+    similarity_option,
+    spectra_argument,
+)
+from spectile.api.verb import verb
+from spectile.parameters import count_between
+
+if TYPE_CHECKING:
+    from spectile.api.run import Run
+    from spectile.results.accuracy import Accuracy
+
+
+@verb(
+    "evaluation",
+    "The folder for the tables and the plot.",
+    settings=settings_but("seed", "evaluator", "members"),
+    in_process=True,
+)
+def evaluate(
+    run: "Run[Accuracy]",
+    queries: AnySpectra = spectra_argument("Spectra of known compounds."),
+    library: AnySpectra = spectra_argument("The reference spectra.", repeat=True),
+    similarity: Any = similarity_option(repeat=True),
+    *,
+    config: Any = config_option(repeat=True),
+    top: int = option(10, "The last rank of the curve.", count_between(10, 1000), metavar="N"),
+    seed: int = seed_option("For the bootstrap."),
+    **settings: Any,
+) -> "Accuracy":
+    """Measure top-1, 5 and 10 accuracy on queries whose compounds are known.
+
+    A hit is right if it has the first block of the query's InChIKey, or else its whole name.
+    """
+    from spectile.evaluation.accuracy import Truth, evaluate_methods
+    from spectile.matching.configs import compared_layers
+    from spectile.matching.methods import Pairing
+    from spectile.results.accuracy import Accuracy
+
+    layers = compared_layers(similarity, config, settings)
+    run.claim(Accuracy)
+    pairing = Pairing(run.read(queries, "Queries").spectra, run.library(library))
+    methods = {title: run.method(pairing, layer) for title, layer in layers.items()}
+    truth = Truth.of(pairing.queries, pairing.library)
+    run.note(*truth.notes())
+    run.tell(*(f"{title}: {method.describe()}." for title, method in methods.items()))
+    run.resolved(methods={title: method.settings() for title, method in methods.items()})
+    by_rank = evaluate_methods(pairing, truth, methods, run.searcher, top, seed)
+    return Accuracy(record=run.record, methods=methods, by_rank=by_rank)

@@ -1,0 +1,97 @@
+"""Library search."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spectile.api.options import (
+    AnySpectra,
+    config_option,
+    option,
+    settings_but,
+    similarity_option,
+    spectra_argument,
+)
+from spectile.api.verb import verb
+from spectile.errors import InputError
+from spectile.parameters import positive_count
+
+if TYPE_CHECKING:
+    from spectile.api.run import Run
+    from spectile.results.hits import Hits
+
+
+@verb(
+    "hits.csv",
+    "The table of hits: .csv, .tsv or .parquet.",
+    settings=settings_but(),
+    in_process=True,
+)
+def search(
+    run: "Run[Hits]",
+    queries: AnySpectra = spectra_argument("The spectra to identify."),
+    library: AnySpectra = spectra_argument("The reference spectra.", repeat=True),
+    similarity: Any = similarity_option(),
+    top: int = option(10, "Hits for each query.", positive_count, aliases=("k",), metavar="N"),
+    *,
+    config: Any = config_option(),
+    all_scores: str | None = option(
+        None,
+        "Also write every pair's score, candidate or not: .zarr, .csv or .tsv.",
+        metavar="PATH",
+    ),
+    report: bool = option(False, "Also write report.html beside --out."),
+    **settings: Any,
+) -> "Hits":
+    """Find each query's best matches in a library, exactly as brute force would rank them.
+
+    With no similarity named, it chooses by the spectra: an identity search for MS/MS, or nominal
+    mass for EI. With --store or --scheduler it runs as a flow that can resume.
+    """
+    from spectile.matching.configs import user_layer
+    from spectile.matching.methods import Pairing
+    from spectile.matching.searcher import check_neighbour_count
+    from spectile.reports.page import REPORT
+    from spectile.results.hits import Hits
+
+    layer = user_layer(similarity, config, settings)
+    run.protect(*layer.values())
+    run.claim(Hits, [REPORT] if report else [])
+    if all_scores:
+        _claim_matrix(run, Path(all_scores))
+    reading, library = run.read(queries, "Queries"), run.library(library)
+    method = run.method(Pairing(reading.spectra, library), layer)
+    run.resolved(method=method.settings())
+    run.tell(f"Searched with {method.describe()}.")
+    if not run.out:
+        check_neighbour_count(top, len(reading.spectra))  # `rows` will be this wide
+    title, k = method.similarity.name.replace("_", " "), max(min(top, len(library)), 1)
+    [found] = run.searcher(reading.spectra, library, [method], k, title)
+    with_hit = int(found.is_hit().any(axis=1).sum())
+    total = len(found) + reading.skipped.height
+    why = " The column `reason` says why the others have none." if with_hit < total else ""
+    run.tell(f"{with_hit:,} of {total:,} queries have a hit.{why}")
+    if all_scores:
+        from spectile.formats.matrices import write_scores
+        from spectile.matching.scores import score_blocks
+
+        blocks = score_blocks(reading.spectra, library.spectra, method.similarity.runnable_here())
+        write_scores(Path(all_scores), reading.spectra.column("id"), library.column("id"), blocks)
+    return Hits(
+        record=run.record,
+        queries=reading,
+        library=library,
+        method=method,
+        neighbours=found,
+        k=top,
+        report=report,
+    )
+
+
+def _claim_matrix(run: "Run[Hits]", path: Path) -> None:
+    from spectile.formats.matrices import check_matrix_name
+    from spectile.formats.outputs import refuse_overwrite
+
+    check_matrix_name(path)
+    refuse_overwrite([path], run.record.inputs)
+    if run.out and path.resolve() == run.out.resolve():
+        raise InputError("--out and --all-scores name the same file.")

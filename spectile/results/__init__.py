@@ -1,0 +1,1 @@
+"""What the verbs give back: each result has its tables, and can show and save itself."""

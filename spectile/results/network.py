@@ -1,0 +1,58 @@
+"""The result of `network`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from spectile.errors import InputError
+from spectile.formats.graphml import write_graphml
+from spectile.formats.outputs import write_table
+from spectile.formats.run_records import RECORD
+from spectile.matching.methods import Method
+from spectile.reports.tables import Table
+from spectile.results.destination import Destination
+from spectile.results.result import Result
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Network(Result):
+    """A molecular network: a node for each spectrum, and edges between similar ones."""
+
+    method: Method
+    nodes: pl.DataFrame
+    edges: pl.DataFrame
+
+    FILES = ("nodes.csv", "edges.csv")
+
+    def table(self) -> pl.DataFrame:
+        """The edges."""
+        return self.edges
+
+    def summaries(self) -> list[Table]:
+        sizes = np.bincount(self.nodes["component"].clip(0).to_numpy())
+        counts = {
+            "Nodes": len(self.nodes),
+            "Edges": len(self.edges),
+            "Components": len(sizes) - 1,
+            "Largest": sizes[1:].max(initial=0),
+            "Without edges": sizes[0],
+        }
+        if "library_id" in self.nodes.columns:
+            counts["Library hits"] = self.nodes["library_id"].count()
+        return [Table("Network", list(counts), [[f"{n:,}" for n in counts.values()]], labels=0)]
+
+    @classmethod
+    def destination(cls, path: Path) -> Destination:
+        """The GraphML file, and the folder NAME-files beside it."""
+        if path.suffix.lower() != ".graphml":
+            raise InputError(f"{path}: a network's name must end in .graphml.")
+        return Destination(path.with_name(f"{path.stem}-files") / RECORD, (path,))
+
+    def write_named(self, path: Path) -> None:
+        write_graphml(self.nodes, self.edges, path)
+
+    def write_files(self, folder: Path) -> None:
+        write_table(self.nodes, folder / "nodes.csv")
+        write_table(self.edges, folder / "edges.csv")
