@@ -2,23 +2,16 @@
 
 import inspect
 import logging
-import re
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 from numba.extending import overload
-from platformdirs import user_cache_path
 
-from spectile.code_digests import digest_of_files
+from spectile.kernels.cache import IMPLEMENTATIONS, KernelCache, source_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_FOLDER = Path(__file__).parent
-_IMPORTS = re.compile(r"^from spectile\.kernels(?:\.(\w+) import| import ([\w, ]+))", re.MULTILINE)
 
 OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Without numba's runtime there is no atomic reference count on each array that a call passes.
@@ -46,37 +39,11 @@ class _Notice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Notice())
 
 
-@cache
-def _source(module: str) -> str:
-    return (_FOLDER / f"{module}.py").read_text("utf-8")
-
-
-@cache
-def _cache_name(module: str) -> str:
-    """A digest of all the code that a module's kernels can call.
-
-    numba would miss an edit in another file. The engine also calls whatever `implements` its steps.
-    """
-    waiting, reached = [module], {"compiler"}
-    if module == "search":
-        waiting += [p.stem for p in _FOLDER.glob("*.py") if "\n@implements(" in _source(p.stem)]
-    while waiting:
-        if (name := waiting.pop()) not in reached:
-            reached.add(name)
-            for one, several in _IMPORTS.findall(_source(name)):
-                waiting += [one] if one else [item.split()[0] for item in several.split(",")]
-    return digest_of_files(_FOLDER / f"{name}.py" for name in reached)
-
-
 def _compile(function: Function, options: dict[str, Any]) -> Function:
-    # The folder is read when a function is decorated; other packages keep their own.
-    chosen = numba.config.CACHE_DIR
-    name = _cache_name(function.__module__.rpartition(".")[2])
-    numba.config.CACHE_DIR = str(Path(chosen or user_cache_path("spectile"), name))
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    finally:
-        numba.config.CACHE_DIR = chosen
+    dispatcher = numba.njit(**options)(function)
+    if not numba.config.DISABLE_JIT:
+        dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
 
 
 def kernel(function: Function) -> Function:
@@ -111,6 +78,7 @@ def implements(step: Callable[..., Any], owner: type) -> Callable[[Function], Fu
             return function if first.instance_class is owner else None
 
         choose.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
+        IMPLEMENTATIONS.setdefault(owner, set()).add(source_of(function))
         overload(step, jit_options=INLINE_OPTIONS)(choose)
         return function
 
