@@ -11,7 +11,8 @@ from benchmarks.job import benchmark
 from benchmarks.matching import FILES, SPECTILE
 from benchmarks.peers import MASSBANK
 from benchmarks.timing import command_usage
-from spectile.reports.page import write_report
+from spectile.reports.page import Report
+from spectile.reports.sections import Picture
 
 
 def show(title, added, job):
@@ -29,7 +30,8 @@ def main():
 
         save_figure(plot_metrics(pl.read_csv(folder / "metrics.csv")), folder / "metrics.png")
         plots = {"metrics": (folder / "metrics.png").read_bytes()}
-        write_report(folder / "report.html", {"flow": "benchmark"}, [], plots, [], None)
+        pictures = [Picture.png(content) for content in plots.values()]
+        Report({"flow": "benchmark"}, pictures).write(folder / "report.html")
         added = time.process_time() - start
         show("benchmark, positive-scaffold", added, job - added)
         table = MASSBANK / "ms2.tsv.gz"

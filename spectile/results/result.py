@@ -1,19 +1,20 @@
 """What every result can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
 from spectile.formats.outputs import AnyPath, write_table
 from spectile.formats.run_records import RECORD
 from spectile.replacing import draft_folder
-from spectile.reports.page import REPORT, table_html, write_report
-from spectile.reports.tables import Table
+from spectile.reports.page import REPORT, Report, table_html
+from spectile.reports.sections import Part, Picture
+from spectile.reports.tables import Column, Table
 from spectile.results.destination import Destination
 from spectile.results.record import Record
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SKIPPED_FILE = "skipped.csv"
+REPORTED_ROWS = 20
+ROWS_ABOVE_PLOTS = 40
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -30,7 +33,10 @@ class Result(ABC):
     record: Record
 
     # What `write_files` and `figures` always give. A verb claims these before it starts work.
+    # The first holds the main table.
     FILES: ClassVar[tuple[str, ...]] = ()
+    # The main table's columns, explained. A report begins with the first rows of these.
+    COLUMNS: ClassVar[tuple[Column, ...]] = ()
     # False for a result that is one file, beside which only its record is written.
     HAS_FOLDER: ClassVar[bool] = True
 
@@ -63,6 +69,18 @@ class Result(ABC):
         """The plots, by the name of their file without `.png`."""
         return {}
 
+    def sections(self, plots: Mapping[str, Picture]) -> list[Part]:
+        """The body of the report, the main table first. `plots` are the drawn `figures`."""
+        summaries = self.summaries()
+        short = [table for table in summaries if len(table.rows) <= ROWS_ABOVE_PLOTS]
+        long = [table for table in summaries if len(table.rows) > ROWS_ABOVE_PLOTS]
+        main = [self._first_rows()] if self.COLUMNS else []
+        return [*main, *short, *plots.values(), *long]
+
+    def page(self, plots: Mapping[str, Picture] | None = None) -> Report:
+        """What `report.html` and the app show. Without `plots`, it draws the figures."""
+        return self._page(self.sections(self._plots() if plots is None else plots))
+
     def save(self, path: AnyPath) -> None:
         """Write what the command writes with this `--out`, whole or not at all."""
         self.write(Path(path).expanduser())
@@ -82,7 +100,7 @@ class Result(ABC):
             plots = self._write_folder(draft) if self.HAS_FOLDER else []
             destination.check([file.name for file in draft.iterdir()], inputs)
             self.write_named(path)
-            destination.commit(draft, self.record.content(), inputs)
+            destination.commit(draft, self.record.content() | self._guide(), inputs)
         return [destination.folder / name for name in plots]
 
     def write_files(self, folder: Path) -> None:  # noqa: B027 (a result may have none)
@@ -92,20 +110,44 @@ class Result(ABC):
         """Write the file that the user named, if `--out` is a file."""
 
     def write_report(self, path: Path, tables: Sequence[Table], plots: dict[str, bytes]) -> None:
-        """Write `report.html`, with PNG files by name."""
-        notes = [*self.record.findings, *self.record.remarks.notes]
-        write_report(path, self.record.content(), tables, plots, notes, self.skipped)
+        """Write a report of these tables and PNG files, in place of `sections`."""
+        pictures = [Picture.png(png, name=f"Plot of {name}") for name, png in plots.items()]
+        self._page([*tables, *pictures]).write(path)
+
+    def _page(self, parts: Sequence[Part]) -> Report:
+        record = self.record
+        findings, cautions = record.findings, record.remarks.notes
+        return Report(record.content(), parts, findings, cautions, self.skipped, record.inputs)
+
+    def _first_rows(self) -> Table:
+        table, caption = self.table(), ""
+        if table.height > REPORTED_ROWS:
+            caption = f"The first {REPORTED_ROWS} of {table.height:,} rows."
+            if self.FILES:
+                caption += f" {self.FILES[0]} has them all."
+        return Table.of("Results", table.head(REPORTED_ROWS), self.COLUMNS, caption)
+
+    def _guide(self) -> dict[str, Any]:
+        """What the record says of the tables, for those who read the folder later."""
+        guide: dict[str, Any] = {}
+        if self.FILES:
+            guide["main_table"] = self.FILES[0]
+        if self.COLUMNS:
+            guide["columns"] = {column.name: column.meaning for column in self.COLUMNS}
+        return guide
+
+    def _plots(self) -> dict[str, Picture]:
+        return {
+            name: Picture.of(figure, name=f"Plot of {name.replace('_', ' ')}")
+            for name, figure in self.figures().items()
+        }
 
     def _write_folder(self, folder: Path) -> list[str]:
-        plots = {}
-        if figures := self.figures():
-            from spectile.reports.figures import figure_bytes
-
-            plots = {name: figure_bytes(figure, "png") for name, figure in figures.items()}
-        for name, content in plots.items():
-            (folder / f"{name}.png").write_bytes(content)
+        plots = self._plots()
+        for name, plot in plots.items():
+            (folder / f"{name}.png").write_bytes(plot.content)
         write_table(self.skipped, folder / SKIPPED_FILE)
-        self.write_report(folder / REPORT, self.summaries(), plots)
+        self.page(plots).write(folder / REPORT)
         return [f"{name}.png" for name in plots]
 
     def __repr__(self) -> str:

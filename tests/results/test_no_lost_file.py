@@ -94,7 +94,7 @@ def test_a_rerun_removes_only_what_its_predecessor_wrote(data):
 def test_a_failed_run_leaves_the_folder_wholly_its_predecessors(data, monkeypatch):
     spectile.benchmark(data, **QUICK, out="out")
     before = content("out")
-    monkeypatch.setattr("spectile.results.result.write_report", lambda *_: 1 / 0)
+    monkeypatch.setattr("spectile.reports.page.Report.write", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         spectile.benchmark(data, **QUICK, seed=1, out="out")
     assert content("out") == before
