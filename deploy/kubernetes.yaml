@@ -16,14 +16,20 @@ spec:
       containers:
         - name: scheduler
           image: spectile
-          args: [dask, scheduler, --protocol, tls, --no-dashboard, --dashboard-address, "127.0.0.1:0"]
-          ports: [{name: tcp-comm, containerPort: 8786, protocol: TCP}]
+          # To scale down, the operator must get an answer on http-dashboard. The settings among
+          # the secrets give that server no pages, and the operator then removes the newest workers.
+          args: [dask, scheduler, --protocol, tls, --no-dashboard, --dashboard-address, ":8787"]
+          ports:
+            - {name: tcp-comm, containerPort: 8786, protocol: TCP}
+            - {name: http-dashboard, containerPort: 8787, protocol: TCP}
           readinessProbe: {tcpSocket: {port: tcp-comm}}
           volumeMounts: [{name: tls, mountPath: /secrets, readOnly: true}]
     service:
       type: ClusterIP
       selector: {dask.org/cluster-name: spectile, dask.org/component: scheduler}
-      ports: [{name: tcp-comm, protocol: TCP, port: 8786, targetPort: tcp-comm}]
+      ports:
+        - {name: tcp-comm, protocol: TCP, port: 8786, targetPort: tcp-comm}
+        - {name: http-dashboard, protocol: TCP, port: 8787, targetPort: http-dashboard}
   worker:
     replicas: 4
     spec:

@@ -12,6 +12,10 @@ class InputError(SpectileError, ValueError):
     """A file or setting cannot be used. The message names the culprit and the remedy."""
 
 
+class FileInUseError(SpectileError):
+    """An output cannot be replaced while another program has it open."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest known one."""
     known = list(known)

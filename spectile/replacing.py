@@ -2,12 +2,24 @@
 
 import os
 import shutil
+import sys
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
+
+from spectile.errors import FileInUseError
+
+# Windows denies access to a file that is open or being replaced, be it only by a virus scanner.
+LOCKS_OPEN_FILES = sys.platform == "win32"
+WAITS = (0.01, 0.03, 0.1, 0.3, 1.0)  # seconds
+
+Result = TypeVar("Result")
 
 _PREFIX = ".spectile-"
 _REPLACED = ".replaced"  # where a folder waits while its successor moves in
@@ -53,8 +65,34 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             shutil.copymode(target, draft)
             if target.is_dir():  # a folder cannot be renamed over another
                 (folder / _REPLACED).mkdir()
-                target.rename(folder / _REPLACED / target.name)
-        draft.replace(target)
+                move(target, folder / _REPLACED / target.name)
+        try:
+            move(draft, target)
+        except PermissionError:
+            refuse_if_open(target)
+            raise
+
+
+def when_free(act: Callable[[], Result]) -> Result:
+    """Do something to a file, waiting a moment for another program to let go of it."""
+    for wait in WAITS if LOCKS_OPEN_FILES else ():
+        with suppress(PermissionError):
+            return act()
+        time.sleep(wait)
+    return act()
+
+
+def move(draft: Path, target: Path) -> None:
+    when_free(partial(draft.replace, target))
+
+
+def refuse_if_open(path: Path) -> None:
+    """FileInUseError if another program, such as a spreadsheet, holds the file open."""
+    if LOCKS_OPEN_FILES and path.is_file():
+        try:
+            when_free(partial(path.open, "r+b")).close()
+        except PermissionError:
+            raise FileInUseError(f"{path} is open in another program, or is read-only.") from None
 
 
 def _lock_of(folder: Path) -> Path:

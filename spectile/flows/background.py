@@ -9,11 +9,11 @@ from contextlib import nullcontext
 from uuid import UUID
 
 from spectile.runtime.server.local import local_server
-from spectile.runtime.session import session
+from spectile.runtime.session import named_server, session
 
 
 def main(name: str) -> None:
-    with nullcontext() if os.environ.get("PREFECT_API_URL") else local_server():
+    with nullcontext() if named_server() else local_server():
         print("ready", flush=True)
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         if run := sys.stdin.read():

@@ -19,6 +19,7 @@ from spectile.errors import InputError, SpectileError
 from spectile.flows.deployed import FOLDER, deployed, handover, refuse_any_credentials, run_name
 from spectile.results.result import Result
 from spectile.runtime import TAG
+from spectile.runtime.detached import DETACHED
 from spectile.runtime.liveness import driver_labels
 from spectile.runtime.progress import console
 from spectile.runtime.session import Session, server_fault
@@ -109,8 +110,8 @@ def start_in_background(session: Session, name: str, saved: dict[str, Any]) -> A
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        start_new_session=True,
         text=True,
+        **DETACHED,
     )
     assert driver.stdin
     assert driver.stdout

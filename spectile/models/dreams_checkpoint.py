@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import sys
 import threading
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -118,7 +119,9 @@ def _unpickle(path: Path) -> Any:
         raise InputError(f"{path} is not a DreaMS checkpoint, or was not downloaded in full.")
     with _LOADING, torch.serialization.safe_globals(_STAND_INS):
         try:
-            return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+            # Windows cannot delete a mapped file, and a worker's copy must go.
+            mmap = sys.platform != "win32"
+            return torch.load(path, map_location="cpu", weights_only=True, mmap=mmap)
         except pickle.UnpicklingError as error:
             names = sorted(torch.serialization.get_unsafe_globals_in_checkpoint(path))
             raise InputError(

@@ -4,6 +4,8 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+REVISION = "c81a62766b10dd1d39fcda3edec5ef88623e5f6b"
+
 
 @dataclass(frozen=True)
 class PublishedCheckpoint:
@@ -14,7 +16,7 @@ class PublishedCheckpoint:
 
     @property
     def url(self) -> str:
-        return f"https://huggingface.co/roman-bushuiev/DreaMS/resolve/main/{self.file_name}"
+        return f"https://huggingface.co/roman-bushuiev/DreaMS/resolve/{REVISION}/{self.file_name}"
 
 
 PUBLISHED = {

@@ -12,7 +12,7 @@ import orjson
 from spectile.errors import InputError, check_version
 from spectile.formats.outputs import refuse_overwrite
 from spectile.formats.run_records import RECORD, RECORD_VERSION, read_record
-from spectile.replacing import replacing
+from spectile.replacing import move, refuse_if_open, replacing
 
 # Records of 0.1.0 list no files, so these stand for what each command always wrote.
 _ACCURACY = "accuracy.csv accuracy_by_rank.csv accuracy_by_rank.png"
@@ -46,6 +46,8 @@ class Destination:
             raise InputError(f"{self.folder} is a file. Name a folder.")
         paths = [self.folder / name for name in names]
         refuse_overwrite([*self.named, *paths, self.record], inputs)
+        for path in (*self.named, *paths):
+            refuse_if_open(path)
         if self.record.exists() or self.record.is_symlink():
             if (record := read_record(self.record)) is None:
                 raise _in_the_way(self.record)
@@ -75,7 +77,7 @@ class Destination:
         for name in new:
             if (self.folder / name).exists():
                 shutil.copymode(self.folder / name, draft / name)
-            (draft / name).replace(self.folder / name)
+            move(draft / name, self.folder / name)
         for name in stale:
             (self.folder / name).unlink()
         others = {name: _digest(self.folder / name) for name in present - new.keys() - stale}

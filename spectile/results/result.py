@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
+from spectile.errors import FileInUseError
 from spectile.formats.outputs import AnyPath, write_table
 from spectile.formats.run_records import RECORD
 from spectile.replacing import draft_folder
@@ -91,7 +93,18 @@ class Result(ABC):
         return Destination(path / RECORD)
 
     def write(self, path: Path) -> list[Path]:
-        """`save`, which also gives the plots' files."""
+        """`save`, which also gives the plots' files.
+
+        If a file was opened in a spreadsheet during the work, the result goes to a free name.
+        """
+        try:
+            return self._write(path)
+        except FileInUseError as error:
+            names = (path.absolute().with_stem(f"{path.absolute().stem}-{n}") for n in count(2))
+            self._write(free := next(name for name in names if not name.exists()))
+            raise FileInUseError(f"{error} The result is in {free} instead.") from None
+
+    def _write(self, path: Path) -> list[Path]:
         destination, inputs = self.destination(path), self.record.inputs
         destination.check((), inputs)
         destination.folder.mkdir(parents=True, exist_ok=True)

@@ -4,10 +4,12 @@ import gc
 import os
 import signal
 import threading
+import tomllib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -43,7 +45,7 @@ def session(port: int = 0) -> Iterator[Session]:
     """
     with ExitStack() as stack:
         stack.enter_context(_sigterm_as_exit())
-        named = _named_server()
+        named = named_server()
         server = None if named else stack.enter_context(local_server(port))
         # Errors reach the user as messages. The full logs go to the server.
         os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
@@ -115,9 +117,12 @@ def _sigterm_as_exit() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-def _named_server() -> str:
-    """PREFECT_API_URL. A password in it moves to Prefect's secret, away from links and logs."""
-    url = os.environ.get("PREFECT_API_URL", "")
+def named_server() -> str:
+    """PREFECT_API_URL, from the environment or the active Prefect profile; empty if neither has it.
+
+    A password in it moves to Prefect's secret, away from links and logs.
+    """
+    url = os.environ.get("PREFECT_API_URL") or _server_of_profile()
     scheme, _, rest = url.partition("://")
     if url and scheme not in ("http", "https"):
         raise ServerError("PREFECT_API_URL must look like http://HOST:4200/api.")
@@ -125,6 +130,23 @@ def _named_server() -> str:
         password, _, place = rest.rpartition("@")
         os.environ["PREFECT_API_AUTH_STRING"] = unquote(password)
         os.environ["PREFECT_API_URL"] = url = f"{scheme}://{place}"
+    return url
+
+
+def _server_of_profile() -> str:
+    """Read here, since importing Prefect first would keep our own server from booting meanwhile."""
+    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+    path = Path(os.environ.get("PREFECT_PROFILES_PATH") or home / "profiles.toml")
+    if not path.is_file():
+        return ""
+    try:
+        content = tomllib.loads(path.read_text("utf-8"))
+    except ValueError as error:
+        raise ServerError(f"Prefect's profiles in {path} cannot be read: {error}.") from None
+    active = os.environ.get("PREFECT_PROFILE") or content.get("active")
+    url = str(content.get("profiles", {}).get(active, {}).get("PREFECT_API_URL", ""))
+    if url:
+        os.environ["PREFECT_API_URL"] = url
     return url
 
 

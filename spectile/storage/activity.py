@@ -31,9 +31,9 @@ def _renewed(files: Files, mark: str) -> Iterator[None]:
     def renew() -> None:
         while not stop.wait(RENEW_SECONDS):
             with suppress(StoreError):
-                hasty.write(mark, b"")
+                without_retries.write(mark, b"")
 
-    hasty, stop = Files(files.url, delays=()), threading.Event()
+    without_retries, stop = Files(files.url, delays=()), threading.Event()
     files.write(mark, b"")
     (thread := threading.Thread(target=renew, daemon=True)).start()
     try:
@@ -42,7 +42,7 @@ def _renewed(files: Files, mark: str) -> Iterator[None]:
         stop.set()
         thread.join()
         with suppress(StoreError):
-            hasty.remove(mark)
+            without_retries.remove(mark)
 
 
 @contextmanager

@@ -2,23 +2,29 @@
 
 import errno
 import logging
-import os
 import re
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 import fsspec
+from fsspec.core import strip_protocol
 
 from spectile.errors import InputError, SpectileError
+from spectile.replacing import move, when_free
 
 RETRY_DELAYS = (1, 2, 4, 8, 15)
 _LASTING = {errno.EROFS, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENAMETOOLONG}
 # A password before the host, or a signature or token among the query's fields.
 _CREDENTIAL = re.compile(r"://(\S*:\S*@|[^/\s]*@|\S*[?&][\w-]*(sig|token|key|secret|pass))", re.I)
+
+# Without ListBucket, S3 answers for a missing file as it does for a forbidden one.
+_S3_RIGHTS = "s3:GetObject, s3:PutObject, s3:DeleteObject and s3:ListBucket"
 
 Result = TypeVar("Result")
 
@@ -59,7 +65,25 @@ class Files:
 
     def read(self, path: str) -> bytes:
         """Raises FileNotFoundError for a missing file, and StoreError for any other fault."""
-        return bytes(self._retrying(self.system.cat_file, f"{self.url}/{path}"))
+        return bytes(self._retrying(when_free, partial(self.system.cat_file, f"{self.url}/{path}")))
+
+    def read_new(self, path: str) -> bytes:
+        """`read`, for a file that another machine may have just written.
+
+        An NFS client remembers for up to a minute that a name was missing, unless it changes the
+        name's folder itself.
+        """
+        try:
+            return self.read(path)
+        except FileNotFoundError:
+            if not self.is_local:
+                raise
+        for folder in reversed(PurePosixPath(path).parents):
+            place = Path(strip_protocol(self.url), folder)
+            with suppress(OSError):
+                (probe := place / f"zarr.json.{uuid.uuid4().hex}.partial").touch()
+                probe.unlink()
+        return self.read(path)
 
     def write(self, path: str, content: bytes) -> None:
         """Write a file so that no reader sees a part of it."""
@@ -81,7 +105,7 @@ class Files:
 
     def listing(self, folder: str = "") -> dict[str, tuple[int, float]]:
         """The size and time of every file below a folder. Links are left out."""
-        root = self.system._strip_protocol(self.url)
+        root = strip_protocol(self.url)
         found = self._retrying(lambda: self.system.find(f"{root}/{folder}", detail=True))
         return {
             path.removeprefix(root).lstrip("/"): (info["size"], self._time_in(info))
@@ -94,12 +118,12 @@ class Files:
         return float(stamp if isinstance(stamp, int | float) else stamp.timestamp())
 
     def _write_locally(self, url: str, content: bytes) -> None:
-        target = self.system._strip_protocol(url)
+        target = strip_protocol(url)
         draft = f"{target}.{uuid.uuid4().hex}.partial"
         self.system.makedirs(target.rpartition("/")[0], exist_ok=True)
         try:
             self.system.pipe_file(draft, content)
-            os.replace(draft, target)  # noqa: PTH105
+            move(Path(draft), Path(target))
         except BaseException:
             if self.system.exists(draft):
                 self.system.rm_file(draft)
@@ -117,6 +141,8 @@ class Files:
                 message = f"The store {self.url} failed: {cause}."
                 lasts = isinstance(error, PermissionError) or getattr(error, "errno", 0) in _LASTING
                 if lasts or (delay := next(delays, None)) is None:
+                    if isinstance(error, PermissionError) and self.url.startswith("s3:"):
+                        message += f" It needs {_S3_RIGHTS}."
                     raise StoreError(f"{message} Put that right and run again.") from error
                 logging.getLogger("spectile").warning("%s Trying again in %g s.", message, delay)
                 time.sleep(delay)

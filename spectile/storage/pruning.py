@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from fsspec.core import strip_protocol
+
 from spectile.storage import activity
 from spectile.storage.results import RECORD, Store
 
@@ -40,7 +42,7 @@ class Stored:
 @dataclass(frozen=True)
 class Contents:
     results: list[Stored]
-    scraps: dict[str, float]  # the times of marks, and of drafts that a killed writer left
+    leftovers: dict[str, float]  # the times of marks, and of drafts that a killed writer left
     foreign: dict[str, int]  # files that we did not write, which are never touched
 
 
@@ -53,7 +55,7 @@ def contents(store: Store) -> Contents:
         return activity.use_mark(key) in listing or "seal" in (store.attributes(key) or {})
 
     files: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    scraps, foreign = {}, {}
+    leftovers, foreign = {}, {}
     for path, (size, time) in listing.items():
         name = _DRAFT.sub("", path)
         of_result = _OF_RESULT.fullmatch(name)
@@ -63,12 +65,14 @@ def contents(store: Store) -> Contents:
             foreign[path] = size
             continue
         if name != path or _MARK.fullmatch(name):
-            scraps[path] = time
+            leftovers[path] = time
     results = [
-        Stored(key, own, max(scraps.get(activity.use_mark(key), 0), *(listing[p][1] for p in own)))
+        Stored(
+            key, own, max(leftovers.get(activity.use_mark(key), 0), *(listing[p][1] for p in own))
+        )
         for key, own in files.items()
     ]
-    return Contents(results, scraps, foreign)
+    return Contents(results, leftovers, foreign)
 
 
 def prune(store: Store, seconds: float, dry_run: bool = False) -> tuple[list[Stored], int]:
@@ -90,10 +94,10 @@ def prune(store: Store, seconds: float, dry_run: bool = False) -> tuple[list[Sto
             for path in sorted(result.files, key=len):
                 files.remove(path)
             if files.is_local:
-                _remove_empty_folders(Path(files.system._strip_protocol(store.url)), result)
+                _remove_empty_folders(Path(strip_protocol(store.url)), result)
             files.remove(activity.use_mark(result.key))
         kept = {activity.use_mark(result.key) for result in found.results}
-        for path, time in found.scraps.items():
+        for path, time in found.leftovers.items():
             if path not in kept and time < min(cutoff, now - activity.STALE_SECONDS):
                 files.remove(path)
     return unused, len(live)

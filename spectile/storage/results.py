@@ -11,11 +11,11 @@ import hashlib
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import orjson
@@ -83,6 +83,8 @@ class Store:
     url: str
     run: str | None = field(default=None, compare=False)  # keeps what it uses from pruning
 
+    is_shared: ClassVar[bool] = True  # other processes can read it
+
     @classmethod
     def open(cls, location: str | os.PathLike[str], create: bool = True) -> Store:
         """Make the store if it is new; refuse another Zarr group or a newer format."""
@@ -126,10 +128,10 @@ class Store:
         return _attributes_in(_read_if_there(self.files, f"{group}/{RECORD}"))
 
     def holds(self, key: Key) -> bool:
-        return self._verified(key) is not None
+        return self._verified(key, self.files.read) is not None
 
     def load(self, key: Key) -> dict[str, Array]:
-        if (files := self._verified(key)) is None:
+        if (files := self._verified(key, self.files.read_new)) is None:
             raise DamagedResultError(
                 f"{self.url}/{key} was removed or damaged during the run. Run again to redo it."
             )
@@ -147,7 +149,9 @@ class Store:
         for name, values in arrays.items():
             _encode(MemoryStore(encoded), name, values)
         files = {path: buffer.to_bytes() for path, buffer in encoded.items() if path != RECORD}
-        self.files.write(f"{key.partition('/')[0]}/{RECORD}", _group_record({}))
+        # Only once, since S3 limits how often a name is written, and Windows replaces no open file.
+        if self.attributes(kind := key.partition("/")[0]) is None:
+            self.files.write(f"{kind}/{RECORD}", _group_record({}))
         for path, content in files.items():
             self.files.write(f"{key}/{path}", content)
         digests = {path: _digest(content) for path, content in sorted(files.items())}
@@ -178,14 +182,14 @@ class Store:
         if self.run:
             claim(self.files, self.run, key)
 
-    def _verified(self, key: Key) -> dict[str, bytes] | None:
+    def _verified(self, key: Key, read: Callable[[str], bytes]) -> dict[str, bytes] | None:
         self._claim(key)
-        record = self.attributes(key) or {}
-        digests: dict[str, str] = record.get("sha256", {})
-        if record.get("seal") != _digest(orjson.dumps(digests)):
-            return None
         try:
-            files = {path: self.files.read(f"{key}/{path}") for path in digests}
+            record = _attributes_in(read(f"{key}/{RECORD}")) or {}
+            digests: dict[str, str] = record.get("sha256", {})
+            if record.get("seal") != _digest(orjson.dumps(digests)):
+                return None
+            files = {path: read(f"{key}/{path}") for path in digests}
         except FileNotFoundError:
             return None
         return files if all(_digest(files[path]) == digests[path] for path in files) else None
@@ -197,6 +201,8 @@ class MemoryResults(Store):
 
     url: str = field(default_factory=lambda: f"memory {uuid.uuid4().hex}")
     results: dict[Key, Arrays] = field(default_factory=dict, compare=False, repr=False)
+
+    is_shared = False
 
     def __reduce__(self) -> Any:
         return MemoryResults, (self.url, None, self.results)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,9 +23,8 @@ if TYPE_CHECKING:
 
 @kept_on_worker(1)
 def _loaded(store: Store, model: StoredModel, device: str) -> Model | Dreams:
-    # Windows cannot delete a checkpoint while it is mapped.
-    with tempfile.TemporaryDirectory(prefix="spectile-", ignore_cleanup_errors=True) as folder:
-        return load_either(model.copy_out(store, folder), device)
+    with model.file(store) as path:
+        return load_either(path, device)
 
 
 @contextmanager

@@ -74,6 +74,18 @@ def test_the_slurm_job_script_runs_a_benchmark(rig, secrets, benchmark, referenc
     assert tables(rig.folder / "results") == tables(reference)
 
 
+def test_the_slurm_job_script_keeps_the_sites_settings_and_asks_for_a_gpu(rig, secrets):
+    pytest.importorskip("dask_jobqueue")
+    site = {
+        "DASK_JOBQUEUE__SLURM__JOB_SCRIPT_PROLOGUE": "['module load python']",
+        "DASK_JOBQUEUE__SLURM__WORKER_EXTRA_ARGS": "['--lifetime', '55m']",
+    }
+    options = ["--secrets", secrets, "--host", "127.0.0.1", "--gpus", 1, "--print-script"]
+    script = rig.start(sys.executable, DEPLOY / "slurm.py", *options, **site).end().output
+    for line in ("module load python", "--lifetime 55m", "--gres=gpu:1", "export DASK_CONFIG"):
+        assert line in script
+
+
 def test_the_local_script_starts_the_whole_topology(rig, benchmark, reference):
     first = until(lambda: free_run_of_ports(6))
     s3 = "yes" if shutil.which("weed") else ""

@@ -139,10 +139,9 @@ def test_a_signal_stops_the_run_inside_a_job(rig, api, benchmark, reference, sto
 def test_kill_9_at_any_moment_from_the_first_migration_on(rig, benchmark, reference):
     home = own_server(rig)
     driver = rig.spectile(*benchmark)
-    until(lambda: (home / "before-migration.db").exists())
-    until(lambda: (home / "prefect.db").stat().st_size > 50_000 or (home / "migrated-for").exists())
+    until(lambda: sum(path.stat().st_size for path in home.glob("*.db*")) > 50_000)
     driver.stop()
-    assert not (home / "migrated-for").exists()
+    assert not list(home.glob("*.ready"))
     for seconds in random.Random(0).sample(range(2, 24), 6):
         driver = rig.spectile(*benchmark)
         with suppress(subprocess.TimeoutExpired):

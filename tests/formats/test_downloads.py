@@ -15,13 +15,19 @@ from spectile.formats.splits import read_split
 from tests.support.spectra_cases import SPECTRUM_ROWS, TWO, assert_same
 
 
+class LikeZenodo(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if self.headers["User-Agent"].startswith("spectile/"):
+            super().do_GET()
+        else:
+            self.send_error(403)
+
+
 @pytest.fixture
 def served(tmp_path, monkeypatch):
     folder = tmp_path / "served"
     folder.mkdir()
-    with HTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)
-    ) as server:
+    with HTTPServer(("127.0.0.1", 0), partial(LikeZenodo, directory=folder)) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("SPECTILE_MIRROR", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("SPECTILE_HOME", str(tmp_path / "home"))
@@ -71,3 +77,14 @@ def test_a_failed_download_leaves_nothing(served, name):
     with pytest.raises(SpectileError, match="Could not download"):
         fetch("http://127.0.0.1/replaced-by-the-mirror", name, "sha256:" + "0" * 64)
     assert not list(download_folder().iterdir())
+
+
+def test_a_web_page_is_never_kept_as_the_data(served):
+    page = "\n<!DOCTYPE html><title>Sign in</title>"
+    (served / "MassSpecGym1.5.tsv").write_text(page)
+    with pytest.raises(SpectileError, match="the answer is a web page"):
+        fetch_dataset("massspecgym")
+    assert not list(download_folder().iterdir())
+    (download_folder() / "MassSpecGym1.5.tsv").write_text(page)  # as 0.1.0 could leave it
+    (served / "MassSpecGym1.5.tsv").write_text(SPECTRUM_ROWS, encoding="utf-8")
+    assert_same(spectile.read(fetch_dataset("massspecgym")), TWO)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spectile.errors import SpectileError
+from spectile.runtime.detached import DETACHED
 from spectile.runtime.server.state import ServerState
 
 
@@ -51,7 +52,7 @@ def _start(state: ServerState, port: int) -> subprocess.Popen[bytes]:
             stderr=log,
             cwd=state.folder,
             env=environment | {"OMP_NUM_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C must leave it to record how the run ended
+            **DETACHED,  # Ctrl-C must leave it to record how the run ended
         )
     assert process.stdout
     with process.stdout:

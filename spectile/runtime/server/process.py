@@ -1,17 +1,15 @@
 """The Prefect server that our commands start, as a program: `FOLDER PORT`."""
 
-import asyncio
 import gc
 import os
 import socket
-import sqlite3
 import sys
 import threading
 import time
-from contextlib import closing, suppress
-from importlib.metadata import version
+from contextlib import suppress
 from pathlib import Path
 
+from spectile.runtime.server.database import prepare
 from spectile.runtime.server.state import ServerState
 
 # They poll the database, and serve only schedules, work pools and automations.
@@ -52,27 +50,6 @@ def _exit_when_unused(state: ServerState) -> None:
     os._exit(0)
 
 
-def _copy_database(source: Path, target: Path) -> None:
-    with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
-        old.backup(new)
-
-
-def _migrate(state: ServerState) -> None:
-    """Once for each version of Prefect. One that is killed midway starts again from a copy."""
-    stamp, saved = state.folder / "migrated-for", state.folder / "before-migration.db"
-    if not (state.database.exists() and stamp.exists() and stamp.read_text() == version("prefect")):
-        from prefect.server.database import provide_database_interface
-
-        stamp.unlink(missing_ok=True)
-        if not saved.exists():
-            _copy_database(state.database, draft := saved.with_suffix(".draft"))
-            draft.rename(saved)
-        _copy_database(saved, state.database)
-        asyncio.run(provide_database_interface().create_db())
-        stamp.write_text(version("prefect"))
-    saved.unlink(missing_ok=True)
-
-
 def _listen(state: ServerState, port: int) -> socket.socket:
     if not port:
         # The port of last time if it is free, so that the links of earlier runs still work.
@@ -99,7 +76,7 @@ def serve(state: ServerState, port: int) -> None:
 
     from spectile.runtime.server.retry import create_app
 
-    _migrate(state)
+    prepare(state.folder)
     app = create_app()
     gc.freeze()
     gc.enable()

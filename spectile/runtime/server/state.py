@@ -9,11 +9,14 @@ from __future__ import annotations
 import os
 import secrets
 import socket
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from platformdirs import user_state_path
+
+from spectile.runtime.server.database import database_in
 
 
 def _is_held(path: Path) -> bool:
@@ -24,6 +27,16 @@ def _is_held(path: Path) -> bool:
         return True
 
 
+def _machines_folder(parent: Path) -> Path:
+    """The nodes of a cluster share a home folder, but cannot share a SQLite file.
+
+    A Mac takes its name from its network, so it goes on with the folder that it used last.
+    """
+    if sys.platform == "darwin" and (used := list(parent.glob("*/address"))):
+        return max(used, key=lambda path: path.stat().st_mtime).parent
+    return parent / socket.gethostname()
+
+
 @dataclass(frozen=True)
 class ServerState:
     folder: Path
@@ -31,8 +44,7 @@ class ServerState:
     @classmethod
     def of_this_user(cls) -> ServerState:
         home = Path(os.environ.get("SPECTILE_HOME") or user_state_path("spectile")).absolute()
-        # The nodes of a cluster share a home folder, but cannot share a SQLite file.
-        folder = home / "prefect" / socket.gethostname()
+        folder = _machines_folder(home / "prefect")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return cls(folder)
 
@@ -77,7 +89,7 @@ class ServerState:
 
     @property
     def database(self) -> Path:
-        return self.folder / "prefect.db"
+        return database_in(self.folder)
 
     @property
     def log(self) -> Path:
