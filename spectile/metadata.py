@@ -33,7 +33,10 @@ ALIASES = {
     "retention_time": "rtinseconds rtseconds rtsec rts retentiontimes retentiontimesec"
     " retentiontimeseconds rtinminutes rtminutes rtmin retentiontimemin retentiontimeminutes"
     " averagertmin rt scanstarttime",
-    "retention_index": "ri kovatsindex",
+    "retention_index": "ri kovatsindex kovatsri kovats averageri linearretentionindex lri",
+    "ri_semistdnp": "semistdnp",
+    "ri_stdnp": "stdnp",
+    "ri_stdpolar": "stdpolar",
     "collision_energy": "ce collisionenergyev colenergy",
     "ms_level": "mstype spectrumtype",
     "instrument_type": "acinstrumenttype instrumentation sourceinstrument",
@@ -41,6 +44,9 @@ ALIASES = {
     "feature_id": "rowid alignmentid peakid",
     "fold": "split",
 }
+
+# NIST's classes of column phase, each with its two spellings before a median index.
+PHASE_FIELDS = {"ri_semistdnp": "SemiStdNP|s", "ri_stdnp": "StdNP|n", "ri_stdpolar": "StdPolar|p"}
 
 _NUMBER = r"[0-9]+(?:[.,][0-9]*)?(?:[eE][+-]?[0-9]+)?"
 _BLANK = ["", "N/A", "n/a", "#N/A"]
@@ -171,13 +177,24 @@ def _tidy_columns(fields: pl.DataFrame) -> dict[str, pl.Series]:
         extras = rf"^\S+\s+(?<precursor_intensity>{_NUMBER})(?:\s+(?<precursor_charge>\S+))?$"
         for extra in columns["pepmass"].str.extract_groups(extras).struct.unnest():
             _merge(columns, extra.name, extra)
+    for name in [name for name in columns if is_alias(name, "retention_index")]:
+        _split_phases(columns, columns[name])
     return columns
+
+
+def _split_phases(columns: dict[str, pl.Series], text: pl.Series) -> None:
+    """From `SemiStdNP=763/8/328 StdNP=755/6/291`, each phase's index."""
+    if not text.str.contains("=", literal=True).any():
+        return
+    for field, names in PHASE_FIELDS.items():
+        index = text.str.extract(rf"(?i)\b(?:{names})\s*=\s*({_NUMBER})")
+        _merge(columns, field, index.alias(field))
 
 
 def _parse(field: str, text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """A column's values, and where they say all that the text does."""
     absent = text.is_in([] if field in ("id", "name") else _NO_VALUE)
-    if field in ("precursor_mz", "retention_index"):
+    if field in ("precursor_mz", "retention_index", *PHASE_FIELDS):
         values = _first_number(text)
         absent |= (values == 0).fill_null(False) | text.str.starts_with("-")
         values = values.set((values == 0).fill_null(False), None)
@@ -298,6 +315,10 @@ def _complete(table: pl.DataFrame, notes: Counter[str]) -> pl.DataFrame:
     chosen = pl.coalesce(*ids, pl.col("#").cast(pl.String))
     return table.with_columns(
         id=chosen,
+        # The 5 % phenyl phases are the usual ones, and the standard non-polar ones lie close.
+        retention_index=pl.coalesce(
+            column(name, pl.Float64) for name in ("retention_index", "ri_semistdnp", "ri_stdnp")
+        ),
         title=pl.when(column("title") != chosen).then(column("title")),
         charge=charge.abs() * sign,
         polarity=pl.when(sign > 0).then(pl.lit("positive")).when(sign < 0).then(pl.lit("negative")),

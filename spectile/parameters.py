@@ -189,6 +189,8 @@ PARAMETERS = {
     "intensity_power": Parameter(number, "W: the power of intensity in a peak's weight (1)."),
     "max_peaks": Parameter(optional(positive_count), "Keep only this many of the highest peaks."),
     "bin_width": Parameter(positive, "The width of a bin of `binned`, in Da."),
+    "reverse": Parameter(switch, "Discount the query's peaks that the library spectrum lacks."),
+    "reverse_penalty": Parameter(share, "The share of their intensity that such peaks lose (1)."),
     "model": Parameter(optional(str), "A model file; ms2deepscore, ssl or embedding downloads."),
     "evaluator": Parameter(optional(str), "An embedding evaluator, to predict errors."),
     "device": Parameter(str, "Where the model runs: auto, cpu, cuda or cuda:N."),
