@@ -16,9 +16,10 @@ LINE, SURPLUS = "#line", "#surplus"
 _TITLE_LINES = 50
 
 HeaderTest = Callable[[list[str]], bool]
+Header = tuple[int, str, list[str]]  # the line's index, its separator and its cells
 
 
-def find_header(text: str, is_header: HeaderTest) -> tuple[int, str, list[str]] | None:
+def find_header(text: str, is_header: HeaderTest) -> Header | None:
     """The index, separator and cells of the first line whose squashed cells pass the test."""
     for index, line in enumerate(text[:100_000].split("\n")[:_TITLE_LINES]):
         for separator in "\t,;| ":
@@ -41,22 +42,43 @@ def read_delimited(
     index, separator, cells = header
     if len(cells) > most_columns:
         raise InputError(f"{path} has over {most_columns:,} columns, the limit.")
-    body = "".join(text.split("\n", index + 1)[index + 1 :])
+    data = _numbered(text, header)
     del text
-    if separator == " ":
-        body = re.sub(r"(?m)^ +| +(?= |$)", "", body)
-    names: list[str] = []
+    return _table(path, data, index, separator, cells)
+
+
+def rows_below(path: Path, text: str, header: Header) -> pl.DataFrame:
+    """`read_delimited` for a text whose header is known."""
+    return _table(path, _numbered(text, header), *header)
+
+
+def column_names(cells: list[str]) -> list[str]:
+    """A distinct name for each cell of a header."""
+    names: dict[str, None] = {}
     for number, cell in enumerate(cells, 1):
         name = cell.lstrip("#^* ") or f"column {number}"
-        names.append(f"{name} {number}" if name in names else name)
-    data = (separator.join(map(str, range(len(names) + 1))) + "\n" + body).encode()
-    del body
+        while name in names:
+            name = f"{name} {number}"
+        names[name] = None
+    return list(names)
+
+
+def _numbered(text: str, header: Header) -> bytes:
+    """The lines below the header, under a header of numbers with one more for SURPLUS."""
+    index, separator, cells = header
+    body = "".join(text.split("\n", index + 1)[index + 1 :])
+    if separator == " ":
+        body = re.sub(r"(?m)^ +| +(?= |$)", "", body)
+    return (separator.join(map(str, range(len(cells) + 1))) + "\n" + body).encode()
+
+
+def _table(path: Path, data: bytes, index: int, separator: str, cells: list[str]) -> pl.DataFrame:
     table = _parse(data, separator, '"')
     if table is None:  # quotes that do not pair up are part of the text
         table = _parse(data, separator, None)
     if table is None:
         raise InputError(f"{path} cannot be read as a table.")
-    table.columns = [*names, SURPLUS]
+    table.columns = [*column_names(cells), SURPLUS]
     filled = pl.any_horizontal(pl.all().exclude(LINE).str.contains(r"\S"))
     repeated_header = pl.all_horizontal(pl.nth(i + 1).eq_missing(c) for i, c in enumerate(cells))
     table = pl.DataFrame([restore_text(column) for column in table])
