@@ -1,13 +1,13 @@
 """PyCompound's nineteen measures and their mixtures, and Li's weighted entropy similarity."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from spectile.arrays import Array, Floats, read_only
 from spectile.errors import InputError, unknown_name
-from spectile.kernels import aligned, measures, search
+from spectile.kernels import aligned, measures, reverse, search
 from spectile.kernels.instructions import LANES
 from spectile.kernels.lookup import new_lookup
 from spectile.kernels.measures import BINARY, CONTINUOUS, VALUE, Mix
@@ -16,6 +16,7 @@ from spectile.kernels.steps import FILTER, WEIGHT, Steps
 from spectile.parameters import Tolerance
 from spectile.similarities import aligned_bounds as bounds
 from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
+from spectile.similarities.reverse import Reversible
 from spectile.similarities.similarity import Alignment
 from spectile.spectra import Spectra
 from spectile.spectra.preprocessing import DEFAULT_ORDERS, PeakChoice, Preprocessing, run_steps
@@ -36,7 +37,7 @@ class Described:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Aligned(Preprocessing, IndexedSimilarity):
+class Aligned(Preprocessing, Reversible, IndexedSimilarity):
     """Preprocess, align the two spectra's intensities, and apply the measure of this name."""
 
     name: str = "aligned_cosine"
@@ -125,7 +126,26 @@ class Aligned(Preprocessing, IndexedSimilarity):
     def prepare_library(self, spectra: Spectra) -> IndexedLibrary:
         return IndexedLibrary(self._describe(spectra, library=True))
 
-    def scorer(self, queries: Described, library: Described) -> aligned.AlignedScorer:
+    def scorer(self, queries: Described, library: Described) -> Any:
+        return self._directed(self._forward_scorer(queries, library))
+
+    def _directed(self, forward: aligned.AlignedScorer) -> Any:
+        if not self.reverse:
+            return forward
+        unmatched, longest = self.unmatched_weight(self.intensity_power), len(forward.ones)
+        squared_share = unmatched**2 if self.mix.cosine == 1 else unmatched
+        return reverse.ReverseAlignedScorer(
+            forward=forward,
+            unmatched=unmatched,
+            unmatched_count=self.unmatched_share,
+            squared_share=squared_share if bounds.bounds_reverse(self.mix) else np.nan,
+            terms=np.empty((longest, 3)),
+            totals=np.empty(3),
+            holders=np.full(longest, -1),
+            held=np.empty(longest, np.int64),
+        )
+
+    def _forward_scorer(self, queries: Described, library: Described) -> aligned.AlignedScorer:
         later = self._steps(library=True)[1]
         limits_mz = FILTER in later.letters and (later.mz_min, later.mz_max) != (0, np.inf)
         room, longest = (side.spectra.sizes.max(initial=0) for side in (library, queries))
@@ -171,22 +191,30 @@ class Aligned(Preprocessing, IndexedSimilarity):
         if mix.any_binary:
             library.limits[[aligned.FEWEST, aligned.MOST]] = envelope.total(0)
         spectra = library.spectra
-        peaks = Postable(spectra.offsets, [spectra.mz], bounds.channels(mix, envelope, True))
+        weights = bounds.channels(mix, envelope, True)
+        if self.reverse:
+            weights = bounds.reverse_channels(
+                mix, weights, bounds.find_chains(spectra, self.window)
+            )
+        peaks = Postable(spectra.offsets, [spectra.mz], weights)
         cell_width = 0.5 if self.mode == "nrms" else max(self.window.at(200) / 6, 1e-4)
         return PeakIndex.build(peaks, cell_width, tiered=False)
 
     def probes(self, queries: Described, library: Described, index: PeakIndex) -> search.Probes:
         spectra = queries.spectra
         envelope = bounds.merging_envelope(queries.side.terms[:, VALUE], spectra.offsets, None)
-        peaks = Postable(spectra.offsets, [spectra.mz], bounds.channels(self.mix, envelope, False))
+        weights = bounds.channels(self.mix, envelope, False)
+        if self.reverse:
+            weights = [weights[0], np.ones(len(spectra.mz))]
+        peaks = Postable(spectra.offsets, [spectra.mz], weights)
         return index.probes(peaks, bounds.reach_of(spectra, self.window))
 
     def align(self, query: Spectra, reference: Spectra) -> Alignment:
         ours, theirs = self.prepare_queries(query), self.prepare_library(reference).peaks
         # Always building the column leaves it in the scorer's scratch arrays.
-        scorer = self.scorer(ours, theirs)._replace(reads_mz=True)
+        scorer = self._forward_scorer(ours, theirs)._replace(reads_mz=True)
         scorer.column.mz[:] = np.nan
-        score = self.score_first_pair(scorer)[0]
+        score = self.score_first_pair(self._directed(scorer))[0]
         mz, values = theirs.spectra.mz, theirs.side.terms[:, VALUE]
         if built := int(np.isfinite(scorer.column.mz).sum()):
             mz, values = scorer.column.mz[:built], scorer.column.terms[:built, VALUE]

@@ -221,3 +221,18 @@ def channels(mix: Mix, envelope: Envelope, library: bool) -> list[Floats]:
         spare = np.repeat(1 + 1e-6 + 1.2e-7 * sizes, sizes)
         weights = [channel * spare for channel in weights]
     return [*weights, (envelope.upper >= 0).astype(np.float64)] if mix.any_binary else weights
+
+
+def bounds_reverse(mix: Mix) -> bool:
+    """Whether the reverse score has a bound. Otherwise every pair that shares a peak is scored."""
+    return mix.cosine == 1 or mix.shannon == 1
+
+
+def reverse_channels(mix: Mix, forward: list[Floats], chains: Ints) -> list[Floats]:
+    """A library's first channel, and what each peak can add to the matched rows' squared norm."""
+    weights = forward[0]
+    if mix.cosine != 1:
+        return [weights, weights**2]
+    # A row is the sum of its peaks, so its square is the sum of each peak times the row.
+    rows = np.repeat(reduce_rows(np.add, weights, chains), np.diff(chains))
+    return [weights, weights * np.minimum(rows, 1.0)]

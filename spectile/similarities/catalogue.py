@@ -8,6 +8,7 @@ from spectile.parameters import PARAMETERS, canonical_name
 from spectile.similarities.aligned import MEASURES, Aligned, Entropy, Mixture
 from spectile.similarities.greedy import Binned, Cosine, ModifiedCosine, NeutralLoss
 from spectile.similarities.learned import DreamsCosine, MS2DeepScore
+from spectile.similarities.nist import NistIdentity, NistSimilarity
 from spectile.similarities.similarity import Similarity
 
 CATALOGUE: dict[str, type[Similarity]] = {
@@ -19,6 +20,8 @@ CATALOGUE: dict[str, type[Similarity]] = {
         Binned,
         Entropy,
         Mixture,
+        NistIdentity,
+        NistSimilarity,
         MS2DeepScore,
         DreamsCosine,
     )
@@ -55,7 +58,7 @@ def similarity_named(chosen: str | Similarity, /, **settings: Any) -> Similarity
         raise InputError(
             f"similarity must be a name such as 'cosine', or a Similarity object, not {chosen!r}."
         )
-    if kind is Binned:
+    if kind in (Binned, NistIdentity, NistSimilarity):
         # So that one tolerance can be given to all the peak similarities alike.
         settings.pop("tolerance", None)
     if unknown := sorted(settings.keys() - set(kind.parameter_names())):

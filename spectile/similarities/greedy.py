@@ -1,19 +1,20 @@
 """Cosine, modified cosine and neutral-loss cosine as in matchms, and the binned cosine."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
 from spectile.arrays import Array, Floats, offsets_of, reduce_rows
-from spectile.kernels import greedy, search
+from spectile.kernels import greedy, reverse, search
 from spectile.kernels.instructions import LANES
 from spectile.kernels.lookup import new_lookup
 from spectile.kernels.sieve import new_sieve
 from spectile.kernels.top_k import new_batch
 from spectile.parameters import Tolerance
 from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
+from spectile.similarities.reverse import Reversible
 from spectile.similarities.similarity import Alignment
 from spectile.spectra import Spectra
 from spectile.spectra.peaks import (
@@ -38,7 +39,7 @@ class WeighedLibrary:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GreedySimilarity(PeakChoice, IndexedSimilarity):
+class GreedySimilarity(PeakChoice, Reversible, IndexedSimilarity):
     """Pairs peaks one to one, largest product first; the score is the cosine over those pairs."""
 
     direct: ClassVar[bool] = True  # peaks match at the same m/z
@@ -73,7 +74,15 @@ class GreedySimilarity(PeakChoice, IndexedSimilarity):
         magnitude = np.nanmax(spectra.precursor_mz, initial=spectra.mz.max(initial=0))
         return IndexedLibrary(WeighedLibrary(spectra, peaks, tags, float(magnitude)))
 
-    def scorer(self, queries: Spectra, library: WeighedLibrary) -> greedy.GreedyScorer:
+    def scorer(self, queries: Spectra, library: WeighedLibrary) -> Any:
+        return self._directed(self._forward_scorer(queries, library))
+
+    def _directed(self, forward: greedy.GreedyScorer) -> Any:
+        if not self.reverse:
+            return forward
+        return reverse.ReverseGreedyScorer(forward, self.unmatched_weight(self.intensity_power))
+
+    def _forward_scorer(self, queries: Spectra, library: WeighedLibrary) -> greedy.GreedyScorer:
         longest = queries.sizes.max(initial=0)
         return greedy.GreedyScorer(
             query_mz=queries.mz,
@@ -98,26 +107,32 @@ class GreedySimilarity(PeakChoice, IndexedSimilarity):
 
     def build_index(self, library: WeighedLibrary) -> PeakIndex:
         cell_width = max(self.window.at(200) / 4, 1e-4)
-        return PeakIndex.build(self._postable(library.spectra), cell_width, tiered=True)
+        peaks = self._postable(library.spectra, norm_power=2)
+        return PeakIndex.build(peaks, cell_width, tiered=not self.reverse)
 
     def probes(self, queries: Spectra, library: WeighedLibrary, index: PeakIndex) -> search.Probes:
         reach = self.window.at(queries.mz)
         largest = np.nanmax(queries.precursor_mz, initial=library.magnitude)
-        return index.probes(self._postable(queries), reach + 1e-14 * (largest + queries.mz + reach))
+        peaks = self._postable(queries, norm_power=0)
+        return index.probes(peaks, reach + 1e-14 * (largest + queries.mz + reach))
 
     def align(self, query: Spectra, reference: Spectra) -> Alignment:
         ours, theirs = self.prepare_queries(query), self.prepare_library(reference).peaks
-        scorer = self.scorer(ours, theirs)
-        score, matches = self.score_first_pair(scorer)
+        scorer = self._forward_scorer(ours, theirs)
+        score, matches = self.score_first_pair(self._directed(scorer))
         held = scorer.held[:matches].astype(np.int64)
         pairs = np.column_stack((held, -scorer.holders[held] % greedy.SHIFTED_CLAIM))
         return Alignment(ours.peaks(0), theirs.by_weight, pairs, score)
 
-    def _postable(self, spectra: Spectra) -> Postable:
+    def _postable(self, spectra: Spectra, norm_power: int) -> Postable:
+        """A reverse search also sums the library's squared weights that a query peak reaches."""
         keys = [spectra.mz] if self.direct else []
         if self.shifted:
             keys.append(each_peak(spectra.precursor_mz, spectra) - spectra.mz)
-        return Postable(spectra.offsets, keys, [spectra.intensity])
+        weights = [spectra.intensity]
+        if self.reverse:
+            weights.append(spectra.intensity**norm_power)
+        return Postable(spectra.offsets, keys, weights)
 
 
 @dataclass(frozen=True, kw_only=True)
