@@ -18,6 +18,7 @@ pull: []
 deployments:
   - {<<: *common, entrypoint: spectile.flows.deployed.benchmark}
   - {<<: *common, entrypoint: spectile.flows.deployed.search}
+  - {<<: *common, entrypoint: spectile.flows.deployed.identify}
   - {<<: *common, entrypoint: spectile.flows.deployed.evaluate}
   - {<<: *common, entrypoint: spectile.flows.deployed.tune}
   - {<<: *common, entrypoint: spectile.flows.deployed.train}

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from spectile.api.embed import embed
     from spectile.api.evaluate import evaluate
     from spectile.api.files import write
+    from spectile.api.identify import identify
     from spectile.api.mirror import plot_mirror
     from spectile.api.network import network
     from spectile.api.predict import predict
@@ -38,6 +39,7 @@ __all__ = [
     "benchmark",
     "embed",
     "evaluate",
+    "identify",
     "network",
     "plot_mirror",
     "predict",

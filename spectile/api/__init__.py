@@ -14,6 +14,7 @@ VERBS = (
     "benchmark",
     "embed",
     "evaluate",
+    "identify",
     "network",
     "predict",
     "search",

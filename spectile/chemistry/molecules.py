@@ -51,12 +51,13 @@ def _scaffold(molecule: Any) -> str:
 
 
 IDENTIFIERS: dict[str, Callable[[Any], str]] = {
+    "formula": rdMolDescriptors.CalcMolFormula,
     "inchikey": Chem.MolToInchiKey,
     "scaffold": _scaffold,
 }
 
 
 def identifiers(structures: Iterable[str | None], kind: str) -> list[str]:
-    """Each structure's `inchikey` or `scaffold`; "" where there is none."""
+    """Each structure's `formula`, `inchikey` or `scaffold`; "" where there is none."""
     describe = IDENTIFIERS[kind]
     return ["" if molecule is None else describe(molecule) for molecule in molecules(structures)]

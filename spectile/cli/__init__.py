@@ -18,6 +18,7 @@ SUMMARIES = {
     "demo": "Run the benchmark on simulated spectra.",
     "embed": "Write each spectrum's MS2DeepScore or DreaMS embedding.",
     "evaluate": "Measure how often a search names the right compound.",
+    "identify": "Name the compounds of spectra, at a stated error rate.",
     "inspect": "Report what files of spectra hold, and what cannot be read.",
     "network": "Link similar spectra into a molecular network for Cytoscape.",
     "plot": "Draw a mirror plot of two spectra.",

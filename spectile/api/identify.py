@@ -1,0 +1,51 @@
+"""From spectra to names, at a stated error rate."""
+
+from typing import TYPE_CHECKING
+
+from spectile.api.options import AnySpectra, file_option, option, spectra_argument
+from spectile.api.verb import verb
+from spectile.identification.levels import error_rate
+from spectile.parameters import tolerance
+
+if TYPE_CHECKING:
+    from spectile.api.run import Run
+    from spectile.results.identifications import Identifications
+
+
+@verb("identified", "The folder for the tables and the report.", in_process=True)
+def identify(
+    run: "Run[Identifications]",
+    queries: AnySpectra = spectra_argument("The spectra to identify."),
+    library: AnySpectra = spectra_argument("The reference spectra.", repeat=True),
+    *,
+    fdr: float = option(
+        0.05, "The share of accepted names that may be wrong.", error_rate, metavar="SHARE"
+    ),
+    precursor_tolerance: str | float | None = option(
+        None,
+        "How far a candidate's precursor may lie: in Da, or as 10ppm. By default as in search.",
+        lambda value: str(tolerance(value)),
+    ),
+    confidence: str | None = file_option("A confidence model that evaluate refitted."),
+) -> "Identifications":
+    """Name the features whose library match is sure enough, and say why the others are not.
+
+    Each candidate compound gets a probability from the evidence of all its spectra. With --store
+    or --scheduler the search runs as a flow that can resume.
+    """
+    from spectile.identification.ranking import chosen_identifiers, rank_candidates
+    from spectile.identification.verdicts import Features
+    from spectile.results.identifications import Identifications
+
+    identifiers = chosen_identifiers(precursor_tolerance, confidence)
+    run.claim(Identifications)
+    reading, library = run.read(queries, "Queries"), run.library(library)
+    ranking = rank_candidates(reading.spectra, library, run.searcher, identifiers=identifiers)
+    return Identifications(
+        record=run.record,
+        queries=reading,
+        library=library,
+        ranking=ranking,
+        features=Features.of(ranking),
+        fdr=fdr,
+    )

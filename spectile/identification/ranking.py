@@ -1,0 +1,175 @@
+"""Each query's candidate compounds, with their evidence and probability."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from spectile.arrays import Floats, Ints
+from spectile.errors import InputError
+from spectile.formats.outputs import AnyPath
+from spectile.identification.confidence import (
+    ABSENT_ISOMER,
+    COMPOUND,
+    ConfidenceModel,
+    probabilities,
+)
+from spectile.identification.identifier import SHOWN, Evidence, Identifier
+from spectile.identification.msms import MsmsIdentifier
+from spectile.identification.shortlist import Shortlist
+from spectile.matching.library import Library
+from spectile.matching.searcher import Searcher
+from spectile.matching.tiles import blocks
+from spectile.parameters import tolerance
+from spectile.similarities.similarity import Alignment
+from spectile.spectra import Spectra
+
+QUERIES_A_BLOCK = 2**15
+# The odds of a candidate whose adduct is not the one given for the query. They are set, not
+# fitted, and mild because adducts are often assigned wrongly.
+OTHER_ADDUCT_ODDS = 0.2
+# Exporters write these when they know no better.
+DEFAULT_ADDUCTS = ("[M+H]+", "[M-H]-")
+NO_IDENTIFIER = "no precursor m/z, without which an MS/MS spectrum is not identified"
+
+DESCRIBED = ("name", "inchikey", "smiles", "formula", "adduct", "library_id")
+SCHEMA = {
+    "query_row": pl.Int64,
+    "rank": pl.Int64,
+    "compound": pl.String,
+    **dict.fromkeys(DESCRIBED, pl.String),
+    "probability": pl.Float64,
+    "absent_isomer": pl.Float64,
+    **SHOWN,
+    "library_row": pl.Int64,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """`candidates` has a row for each query and compound, by query and then by `rank`.
+
+    `probability` is that the query is this compound, and `absent_isomer` that it is an isomer of it
+    that the library lacks. `library_row`, for `Library.take`, is the spectrum that matches best.
+    """
+
+    queries: Spectra
+    candidates: pl.DataFrame
+    reasons: pl.Series  # for each query: why it has no candidate, or null
+    identifiers: Sequence[Identifier]
+
+    def align(self, query_row: int, reference: Spectra) -> Alignment:
+        """A query that has candidates beside one library spectrum, as its evidence saw them."""
+        query = self.queries[query_row]
+        identifier = next(item for item in self.identifiers if item.takes(query)[0])
+        return identifier.align(query, reference)
+
+
+def rank_candidates(
+    queries: Spectra,
+    library: Library,
+    searcher: Searcher,
+    adducts: pl.Series | None = None,
+    identifiers: Sequence[Identifier] | None = None,
+) -> Ranking:
+    """Judge each query by the first of the identifiers that takes it.
+
+    `adducts` has what is known of each query's adduct, or null. By default it is the query's own
+    field, unless that is the protonated or deprotonated molecule.
+    """
+    identifiers = identifiers or chosen_identifiers()
+    parts = [pl.DataFrame(schema=SCHEMA)]
+    reasons = pl.repeat(NO_IDENTIFIER, len(queries), eager=True).alias("reason")
+    hints = adduct_hints(queries) if adducts is None else adducts
+    for identifier, rows, shortlist in shortlists(queries, library, searcher, identifiers):
+        evidence = identifier.evidence(shortlist)
+        table = candidate_table(shortlist, evidence, identifier.model, hints[rows])
+        parts.append(table.with_columns(query_row=rows[table["query_row"].to_numpy()]))
+        reasons.scatter(rows, None)
+        if len(without := rows[np.diff(shortlist.query_offsets) == 0]):
+            reasons.scatter(without, identifier.reasons(queries[without], library))
+    candidates = pl.concat(parts, how="diagonal_relaxed").sort("query_row", maintain_order=True)
+    return Ranking(queries, candidates, reasons, identifiers)
+
+
+def chosen_identifiers(
+    precursor_tolerance: str | float | None = None, confidence: AnyPath | None = None
+) -> list[Identifier]:
+    """One for each kind of spectrum. A model in the file `confidence` replaces its kind's."""
+    window = None if precursor_tolerance is None else tolerance(precursor_tolerance)
+    identifiers: list[Identifier] = [MsmsIdentifier(window)]
+    if confidence is None:
+        return identifiers
+    model = ConfidenceModel.load(confidence)
+    if all(item.model.kind != model.kind for item in identifiers):
+        raise InputError(f"{confidence} is for an unknown kind of spectrum, {model.kind[:40]!r}.")
+    return [
+        item.with_model(model) if item.model.kind == model.kind else item for item in identifiers
+    ]
+
+
+def shortlists(
+    queries: Spectra,
+    library: Library,
+    searcher: Searcher,
+    identifiers: Sequence[Identifier],
+) -> Iterator[tuple[Identifier, Ints, Shortlist]]:
+    """Blocks of queries of one kind: their identifier, their rows and their shortlist."""
+    free = np.ones(len(queries), bool)
+    for identifier in identifiers:
+        rows = np.flatnonzero(free & identifier.takes(queries))
+        free[rows] = False
+        for part in blocks(len(rows), QUERIES_A_BLOCK):
+            block = queries if len(rows[part]) == len(queries) else queries[rows[part]]
+            yield identifier, rows[part], identifier.shortlist(block, library, searcher)
+
+
+def adduct_hints(queries: Spectra) -> pl.Series:
+    adducts = queries.column("adduct")
+    return adducts.set(adducts.is_in(DEFAULT_ADDUCTS).fill_null(False), None)
+
+
+def candidate_table(
+    shortlist: Shortlist,
+    evidence: Evidence,
+    model: ConfidenceModel,
+    adducts: pl.Series | None = None,
+) -> pl.DataFrame:
+    """`Ranking.candidates` for a shortlist's queries."""
+    log_odds = model.log_odds(evidence.inputs)
+    if adducts is not None:
+        listed = shortlist.references.column("adduct")[evidence.best_slots]
+        conflicts = (adducts[shortlist.query_rows] != listed).fill_null(False).to_numpy()
+        log_odds[conflicts] += np.log(OTHER_ADDUCT_ODDS)
+    return ranked(shortlist, evidence, probabilities(log_odds, shortlist.query_offsets))
+
+
+def ranked(shortlist: Shortlist, evidence: Evidence, chances: Floats) -> pl.DataFrame:
+    """The candidates with these probabilities. Equal ones rank by compound."""
+    slots, references, rows = evidence.best_slots, shortlist.references, shortlist.query_rows
+    compounds = shortlist.compounds[slots]
+    table = pl.DataFrame(
+        {
+            "query_row": rows,
+            "compound": compounds["compound"],
+            **{
+                name: references.column(name)[slots]
+                for name in ("name", "inchikey", "smiles", "adduct")
+            },
+            "formula": compounds["formula"],
+            "library_id": references.column("id")[slots],
+            "probability": chances[:, COMPOUND],
+            "absent_isomer": chances[:, ABSENT_ISOMER],
+            "library_row": shortlist.library_rows[slots],
+        }
+    ).hstack(evidence.shown)
+    key = pl.col("compound").str.extract("^([A-Z]{14})$")
+    table = table[np.lexsort((-chances[:, COMPOUND], rows))].with_columns(
+        rank=np.arange(len(rows)) - shortlist.query_offsets[rows] + 1,
+        inchikey=pl.coalesce("inchikey", key),
+        name=pl.coalesce("name", "inchikey", key, "library_id"),
+    )
+    return pl.concat([pl.DataFrame(schema=SCHEMA), table], how="diagonal_relaxed")

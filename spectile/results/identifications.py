@@ -1,0 +1,126 @@
+"""The result of `identify`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, Self
+
+import polars as pl
+
+from spectile.formats.outputs import write_table
+from spectile.formats.reading import Reading
+from spectile.identification.levels import ISOMERS, PUTATIVE, error_rate
+from spectile.identification.ranking import Ranking
+from spectile.identification.verdicts import Features
+from spectile.matching.library import Library
+from spectile.parameters import checked
+from spectile.reports.tables import Column, Table
+from spectile.results.result import Result
+
+EVIDENCE_COLUMNS = (
+    Column("score", "The similarity of the fragments, from 0 to 1.", format=".3f"),
+    Column("reverse_score", "The same, forgiving peaks that only the query has.", format=".3f"),
+    Column("matched_fragments", "Peaks in both spectra, without the precursor."),
+    Column("explained_intensity", "Their share of the query's fragment intensity.", format=".0%"),
+    Column("ppm_error", "The query's precursor minus the compound's, in ppm.", format=".1f"),
+)
+_DECIMALS = {"retention_time": 3, "ppm_error": 2}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Identifications(Result):
+    """A verdict for each feature at the error rate `fdr`, and every candidate that was weighed.
+
+    In `table()` and `candidates`, rows count spectra as they were given. In `verdicts` and
+    `ranking` they are rows of `queries.spectra`, and for `library.take`.
+    """
+
+    queries: Reading
+    library: Library
+    ranking: Ranking
+    features: Features
+    fdr: float
+
+    FILES: ClassVar[tuple[str, ...]] = ("identifications.csv", "candidates.csv")
+    COLUMNS: ClassVar[tuple[Column, ...]] = (
+        Column("query_id", "The feature's spectrum that matches best."),
+        Column("precursor_mz", "Its precursor m/z.", format=".4f"),
+        Column("name", "The compound, where it is accepted."),
+        Column("formula", "The neutral formula, where either level is accepted."),
+        Column("level", f"`{PUTATIVE}`, or `{ISOMERS}` if only the formula is sure."),
+        Column("probability", "That the best candidate is the compound.", format=".3f"),
+        Column("q_value", "The share of errors expected among all as probable.", format=".3f"),
+        Column("alternatives", "The library's isomers that it may be."),
+        *EVIDENCE_COLUMNS,
+        Column("reason", "Why nothing is accepted."),
+    )
+
+    CANDIDATE_COLUMNS: ClassVar[tuple[Column, ...]] = (
+        Column("rank", "By probability, among this query's candidates."),
+        Column("name", "The library's name for the compound."),
+        Column("formula", "Its neutral formula."),
+        Column("adduct", "Of its spectrum that matches best."),
+        Column("probability", "That the query is this compound.", format=".3f"),
+        Column("absent_isomer", "That it is an isomer which the library lacks.", format=".3f"),
+        *EVIDENCE_COLUMNS,
+    )
+
+    def at(self, fdr: float) -> Self:
+        """The same result at another error rate. Nothing is searched again."""
+        fdr = checked("fdr", fdr, error_rate)
+        record = replace(self.record, settings=self.record.settings | {"fdr": fdr})
+        return replace(self, fdr=fdr, record=record)
+
+    @cached_property
+    def verdicts(self) -> pl.DataFrame:
+        return self.features.verdicts(self.fdr)
+
+    def table(self) -> pl.DataFrame:
+        """A row for each feature, in the queries' order. Records that were not read come last."""
+        unread = self.queries.skipped.select(
+            query_id="id",
+            reason="not read: "
+            + pl.concat_str("file", "record", "reason", separator=", ", ignore_nulls=True),
+        )
+        return pl.concat([self._as_given(self.verdicts), unread], how="diagonal")
+
+    @cached_property
+    def candidates(self) -> pl.DataFrame:
+        """A row for each query and compound, accepted or not, by query and then by `rank`.
+
+        `feature_row` is the row of its feature in `table()`.
+        """
+        table, spectra = self.ranking.candidates, self.queries.spectra
+        rows = table["query_row"].to_numpy()
+        ids = {"query_id": "id", "feature_id": "feature_id"}
+        about = pl.DataFrame({new: spectra.column(old)[rows] for new, old in ids.items()})
+        table = table.with_columns(feature_row=self.features.of_queries[rows])
+        last = "feature_row", "query_row", "library_row"
+        return self._as_given(about.hstack(table.select(pl.exclude("compound", *last), *last)))
+
+    @property
+    def mass_error(self) -> float | None:
+        """The median precursor error of the accepted features, in ppm."""
+        accepted = self.verdicts.filter(pl.col("level").is_not_null())
+        median: float | None = accepted.select(pl.median("ppm_error")).item()
+        return median
+
+    def summaries(self) -> list[Table]:
+        levels = self.verdicts["level"]
+        counts = {level: int((levels == level).sum()) for level in (PUTATIVE, ISOMERS)}
+        counts["not identified"] = levels.null_count() + self.queries.skipped.height
+        rows = [[level, f"{count:,}"] for level, count in counts.items()]
+        return [Table(f"At an error rate of {self.fdr * 100:g} %", ["Level", "Features"], rows)]
+
+    def write_files(self, folder: Path) -> None:
+        write_table(self.table(), folder / "identifications.csv")
+        write_table(self.candidates, folder / "candidates.csv")
+
+    def _as_given(self, table: pl.DataFrame) -> pl.DataFrame:
+        library_rows = self.library.source_rows(table["library_row"].fill_null(-1).to_numpy())
+        decimals = [name for name, kind in table.schema.items() if kind == pl.Float64]
+        return table.with_columns(
+            *(pl.col(name).round(_DECIMALS.get(name, 6)) for name in decimals),
+            query_row=self.queries.source_rows(table["query_row"].to_numpy()),
+            library_row=pl.Series(library_rows).replace(-1, None),
+        )
