@@ -1,5 +1,6 @@
 """numba's options, set once for every kernel."""
 
+import gc
 import inspect
 import logging
 from collections.abc import Callable
@@ -10,33 +11,46 @@ from numba.core import event
 from numba.extending import overload
 
 from spectile.kernels.cache import IMPLEMENTATIONS, KernelCache, source_of
+from spectile.kernels.parts import PartCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Without numba's runtime there is no atomic reference count on each array that a call passes.
 LEAN_OPTIONS = OPTIONS | {"_nrt": False}
-INLINE_OPTIONS = LEAN_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+PART_OPTIONS = LEAN_OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": PartCompiler}
+INLINE_OPTIONS = PART_OPTIONS | {"forceinline": True}
 
 
-class _Notice(event.Listener):  # type: ignore[misc]
-    """Explains the wait, once. numba reports only what it did not find on disk."""
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Explains the wait, once, and pauses garbage collection, which would take a tenth of it.
 
-    given = False
+    numba reports only what it did not find on disk, and compiles on one thread at a time.
+    """
+
+    explained = False
+    paused_for: Any = None
 
     def on_start(self, compiling: Any) -> None:
-        module = compiling.data["dispatcher"].py_func.__module__
-        if module.startswith("spectile.") and not self.given:
-            self.given = True
+        dispatcher = compiling.data["dispatcher"]
+        if not dispatcher.py_func.__module__.startswith("spectile."):
+            return
+        if gc.isenabled():
+            self.paused_for = dispatcher
+            gc.disable()
+        if not self.explained:
+            self.explained = True
             logging.getLogger("spectile").warning(
-                "Compiling kernels for their first use. It takes under a minute, and only once."
+                "Compiling kernels for their first use. It takes some seconds, and only once."
             )
 
     def on_end(self, compiling: Any) -> None:
-        pass
+        if compiling.data["dispatcher"] is self.paused_for:
+            self.paused_for = None
+            gc.enable()
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _Compiling())
 
 
 def _compile(function: Function, options: dict[str, Any]) -> Function:
@@ -58,7 +72,7 @@ def lean_kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """A part of a lean kernel. Python cannot call it."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **LEAN_OPTIONS)(function))
+    return cast(Function, numba.njit(**PART_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
