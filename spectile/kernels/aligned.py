@@ -32,7 +32,7 @@ class Side(NamedTuple):
     mz: Floats
     values: Floats
     offsets: Ints
-    terms: Floats  # (peaks, 3)
+    terms: Floats  # (peaks, 3), or only the first column in a stored index
     totals: Floats  # (spectra, 3)
 
 
@@ -68,7 +68,7 @@ def _fetch_slot(scorer: AlignedScorer, slot: int) -> None:
     prefetch(scorer.sieve.tags, start + 16)
     prefetch(scorer.library.mz, start)
     prefetch(scorer.library.mz, start + 8)
-    prefetch(scorer.library.terms, 3 * start)
+    prefetch(scorer.library.terms, scorer.library.terms.shape[1] * start)
     prefetch(scorer.library.totals, 3 * slot)
 
 
@@ -81,7 +81,7 @@ def _match(scorer: AlignedScorer, start: int, stop: int) -> tuple[int, bool]:
         passed = scorer.sieve.passed[word]
         while passed:
             peak, passed = first + lowest_bit(passed), passed & (passed - 1)
-            prefetch(scorer.library.terms, 3 * peak)
+            prefetch(scorer.library.terms, scorer.library.terms.shape[1] * peak)
             mz = scorer.library.mz[np.uint64(peak)]
             lowest, limit = nearby(lookup, mz, 0.0)
             other = np.uint64(max(int(lowest), last + scorer.one_to_one))
@@ -119,15 +119,23 @@ def _build_column(scorer: AlignedScorer, mz: Floats, values: Floats) -> int:
     return written
 
 
-@implements(search.score_pair, AlignedScorer)
-def _score_pair(scorer: AlignedScorer, query: int, slot: int, floor: float) -> tuple[float, int]:
-    queries, library = scorer.queries, scorer.library
+@inlined
+def library_column(scorer: AlignedScorer, slot: int) -> tuple[int, Floats, Floats]:
+    """Align a slot to the loaded query: the number of `pairs`, and its terms and totals."""
+    library = scorer.library
     span = slice(library.offsets[slot], library.offsets[slot + 1])
     count, merged = _match(scorer, span.start, span.stop)
     terms, totals = library.terms[span], library.totals[slot]
     if merged or (count and scorer.reads_mz):
         count = _build_column(scorer, library.mz[span], library.values[span])
         terms, totals = scorer.column.terms, scorer.column.totals[0]
+    return count, terms, totals
+
+
+@implements(search.score_pair, AlignedScorer)
+def _score_pair(scorer: AlignedScorer, query: int, slot: int, floor: float) -> tuple[float, int]:
+    queries = scorer.queries
+    count, terms, totals = library_column(scorer, slot)
     ours = queries.terms[queries.offsets[query] :]
     return measure(scorer.mix, ours, queries.totals[query], terms, totals, scorer.pairs[:count])
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from spectile.arrays import Floats, Ints, Singles
 from spectile.kernels.compiler import inlined, lean_kernel
-from spectile.kernels.search import Pool
+from spectile.kernels.search import Pool, may_pair
 from spectile.kernels.top_k import Batch, offer, settle
 
 
@@ -54,10 +54,10 @@ def offer_pools(
         for slot in pool.order[pool.starts[query] : pool.stops[query]]:
             if len(estimates) and estimates[index, slot] < needed:
                 continue
-            if pool.query_flags[query] & pool.slot_flags[slot]:
+            if may_pair(pool, query, slot):
                 score = _cosine(queries[query], library[slot])
                 if score >= pool.min_score:
-                    row = pool.first_row + slot
+                    row = pool.rows[slot]
                     waiting = offer(best_rows, best_scores, batch, waiting, row, score)
                     needed = max(best_scores[-1], pool.min_score) - slack
         settle(best_rows, best_scores, batch, waiting)

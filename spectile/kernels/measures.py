@@ -108,7 +108,10 @@ def renyi_scale(order: float, ours: float, theirs: float) -> float:
 def measure(
     mix: Mix, ours: Floats, our_totals: Floats, theirs: Floats, totals: Floats, pairs: Ints
 ) -> tuple[float, int]:
-    """The score and the shared peaks. Each of `pairs` is a row of theirs and one of ours."""
+    """The score and the shared peaks. Each of `pairs` is a row of theirs and one of ours.
+
+    Unless the mix has powers, `theirs` may hold the values alone, which saves room on disk.
+    """
     if our_totals[PRESENT] == 0 or totals[PRESENT] == 0:
         return 0.0, 0
     shared, dot, entropy, power = 0, 0.0, 0.0, 0.0
@@ -120,7 +123,8 @@ def measure(
         u, v = ours[partner, VALUE], theirs[row, VALUE]
         dot += u * v
         if mix.shannon and u and v:
-            entropy += (u + v) * np.log(u + v) - ours[partner, ENTROPY] - theirs[row, ENTROPY]
+            own = theirs[row, ENTROPY] if theirs.shape[1] > ENTROPY else v * np.log(v)
+            entropy += (u + v) * np.log(u + v) - ours[partner, ENTROPY] - own
         if (mix.tsallis or mix.renyi) and u and v:
             power += (u + v) ** mix.order - ours[partner, POWER] - theirs[row, POWER]
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from spectile.arrays import Floats, Ints, Singles
 from spectile.kernels import search, sieve
-from spectile.kernels.aligned import AlignedScorer, _build_column, _match
+from spectile.kernels.aligned import AlignedScorer, library_column
 from spectile.kernels.compiler import implements, inlined, subroutine
 from spectile.kernels.greedy import GreedyScorer
 from spectile.kernels.instructions import lowest_bit
@@ -188,19 +188,6 @@ def _normalise_anew(
         scorer.terms[partner, ENTROPY] = (terms[partner, ENTROPY] - value * logarithm) / total
         scorer.terms[partner, POWER] = terms[partner, POWER] / power
     return True
-
-
-@inlined
-def library_column(scorer: AlignedScorer, slot: int) -> tuple[int, Floats, Floats]:
-    """Align a slot to the loaded query: the number of `pairs`, and its terms and totals."""
-    library = scorer.library
-    span = slice(library.offsets[slot], library.offsets[slot + 1])
-    count, merged = _match(scorer, span.start, span.stop)
-    terms, totals = library.terms[span], library.totals[slot]
-    if merged or (count and scorer.reads_mz):
-        count = _build_column(scorer, library.mz[span], library.values[span])
-        terms, totals = scorer.column.terms, scorer.column.totals[0]
-    return count, terms, totals
 
 
 @implements(search.score_pair, ReverseAlignedScorer)

@@ -61,16 +61,21 @@ class Pool(NamedTuple):
     stops: Ints
     query_flags: Array  # uint8
     slot_flags: Array
-    first_row: int  # the library row of slot 0
+    rows: Ints  # each slot's library row, rising
     min_score: float
     min_matches: int
     ceiling: float  # no score is higher
+    # Retention indices may differ by at most the tolerance. NaN pairs with all.
+    query_indices: Floats
+    slot_indices: Floats
+    index_tolerance: float  # inf for no limit, and the indices are then not read
 
 
 class Workspace(NamedTuple):
     sums: Singles  # (channels, at least slots), a multiple of the groups long
     maxima: Array  # (groups,) int32: the bits of the largest of sums[0, group::groups]
-    verified_for: Array  # (slots,) int32: the last query that scored the slot
+    verified_for: Array  # (slots,) int32: the last turn in which the slot was scored
+    turn: Array  # (1,) int32: it counts queries, so that a workspace never needs clearing
     candidates: Ints  # (slots,)
     bounds: Floats  # (slots,) of the candidates
     work: Singles  # (query peaks, tiers)
@@ -87,9 +92,12 @@ class Slack(NamedTuple):
 
 
 @inlined
-def _may_pair(pool: Pool, query: int, slot: int) -> bool:
+def may_pair(pool: Pool, query: int, slot: int) -> bool:
     start, stop = pool.starts[query], pool.stops[query]
     inside = stop - start == len(pool.ranks) or start <= pool.ranks[slot] < stop
+    if pool.index_tolerance < np.inf:
+        apart = abs(pool.query_indices[query] - pool.slot_indices[slot])
+        inside &= not apart > pool.index_tolerance
     return bool(inside & (pool.query_flags[query] & pool.slot_flags[slot] != 0))
 
 
@@ -110,13 +118,13 @@ def _verify(
     for place in range(len(slots)):
         if place + FETCH_AHEAD < len(slots):
             fetch_slot(scorer, slots[place + FETCH_AHEAD])
-        row = pool.first_row + slots[place]
-        if outranks(min(bounds[place], pool.ceiling), row, scores[-1], rows[-1]):
-            score, matches = score_pair(
-                scorer, query, slots[place], max(scores[-1], pool.min_score)
-            )
-            if score >= pool.min_score and matches >= pool.min_matches:
-                waiting = offer(rows, scores, batch, waiting, row, score)
+        slot, bound = slots[place], min(bounds[place], pool.ceiling)
+        # The row is a miss in the cache, so it is read only where it can decide.
+        if bound > scores[-1] or (bound == scores[-1] and pool.rows[slot] < rows[-1]):
+            floor = max(scores[-1], pool.min_score)
+            score, matches = score_pair(scorer, query, slot, floor)
+            if score >= floor and matches >= pool.min_matches:
+                waiting = offer(rows, scores, batch, waiting, pool.rows[slot], score)
     settle(rows, scores, batch, waiting)
 
 
@@ -223,12 +231,12 @@ def _collect(space: Workspace, pool: Pool, query: int, cut: int, slack: Slack) -
                     space.candidates[found] = start + lowest_bit(lanes)
                     found += 1
                     lanes &= lanes - 1
-    count = 0
+    count, turn = 0, space.turn[0]
     for slot in space.candidates[:found]:
-        fresh = space.verified_for[slot] != query
-        space.verified_for[slot] = query
+        fresh = space.verified_for[slot] != turn
+        space.verified_for[slot] = turn
         space.candidates[count], space.bounds[count] = slot, _best_possible(sums[slot], slack)
-        count += fresh & _may_pair(pool, query, slot)
+        count += fresh & may_pair(pool, query, slot)
     return count
 
 
@@ -298,10 +306,10 @@ def _offer_zeros(pool: Pool, space: Workspace, query: int, rows: Ints, scores: F
     while room < len(rows) and scores[-1 - room] <= 0:
         room += 1
     for slot in range(len(space.verified_for)):
-        if room == 0 or not outranks(0.0, pool.first_row + slot, scores[-1], rows[-1]):
+        if room == 0 or not outranks(0.0, pool.rows[slot], scores[-1], rows[-1]):
             break
-        if space.verified_for[slot] != query and _may_pair(pool, query, slot):
-            waiting = offer(rows, scores, space.batch, waiting, pool.first_row + slot, 0.0)
+        if space.verified_for[slot] != space.turn[0] and may_pair(pool, query, slot):
+            waiting = offer(rows, scores, space.batch, waiting, pool.rows[slot], 0.0)
             room -= 1
     settle(rows, scores, space.batch, waiting)
 
@@ -319,6 +327,7 @@ def search_index(
 ) -> None:
     """Update the rankings `rows` and `scores` (all queries, k) of `queries` with one block."""
     for query in queries:
+        space.turn[0] += 1
         load_query(scorer, query)
         _search_query(scorer, index, probes, pool, space, query, rows[query], scores[query])
         if pool.min_score <= 0 and pool.min_matches == 0:
@@ -341,7 +350,7 @@ def search_pools(
         count = 0
         for slot in pool.order[pool.starts[query] : pool.stops[query]]:
             candidates[count] = slot
-            count += _may_pair(pool, query, slot)
+            count += may_pair(pool, query, slot)
         if count:
             load_query(scorer, query)
             _verify(

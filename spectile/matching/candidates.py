@@ -1,6 +1,8 @@
 """Which library spectra a query may be paired with."""
 
+import sys
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,6 +15,19 @@ from spectile.kernels.search import Pool
 from spectile.parameters import Settings, Tolerance
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
+
+_NO_ROWS = np.empty(0, np.int64)
+_NO_INDICES = np.empty(0)
+
+
+class Reach(NamedTuple):
+    """What some queries may pair with, in any library block."""
+
+    flags: Array
+    low: Any  # each query's lowest key, or None where pools are not ranges of keys
+    high: Any
+    keyless: Ints  # the queries that lack the key
+    idle: Ints  # the queries that pair with nothing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +77,8 @@ class Candidates(Settings):
         if self.same_polarity:
             flags[(spectra.column("polarity") == "positive").arg_true()] = 0b01
             flags[(spectra.column("polarity") == "negative").arg_true()] = 0b10
-        flags[similarity.unscorable(spectra).is_not_null().arg_true()] = 0
+        if (reasons := similarity.unscorable(spectra)).null_count() < len(flags):
+            flags[reasons.is_not_null().arg_true()] = 0
         return flags
 
     def keys(self, spectra: Spectra) -> pl.Series | None:
@@ -72,6 +88,23 @@ class Candidates(Settings):
         if self.precursor_tolerance is not None:
             return pl.Series(spectra.precursor_mz, nan_to_null=True)
         return None
+
+    def reach(self, queries: Spectra, similarity: Similarity) -> Reach:
+        """The queries' side of their pools."""
+        flags, keyless = self.flags(queries, similarity), _NO_ROWS
+        low: Any = None
+        high: Any = None
+        if self.precursor_tolerance is not None:
+            precursors = queries.precursor_mz
+            distance = self.precursor_tolerance.at(precursors)
+            low, high = precursors - distance, precursors + distance
+            keyless = np.isnan(precursors).nonzero()[0]
+        elif (keys := self.keys(queries)) is not None:
+            low = high = keys
+            keyless = keys.is_null().to_numpy().nonzero()[0]
+        if len(keyless) and not self.open_without_precursor:
+            flags[keyless] = 0
+        return Reach(flags, low, high, keyless, (flags == 0).nonzero()[0])
 
 
 @dataclass(frozen=True)
@@ -83,7 +116,7 @@ class Pools:
     flags: Array
     order: Ints  # the slots that can be candidates, by rising key; those without one last
     ranks: Ints  # each slot's place in `order`, or -1
-    keys: pl.Series | None  # of `order`
+    keys: Any  # of `order`: an array of numbers, a series of texts, or None
 
     @classmethod
     def of(cls, library: Spectra, similarity: Similarity, candidates: Candidates) -> "Pools":
@@ -94,32 +127,42 @@ class Pools:
             keys = keys[order].drop_nulls()
         ranks = np.full(len(library), -1)
         ranks[order] = np.arange(len(order))
-        return cls(similarity, candidates, flags, order, ranks, keys)
+        # NumPy finds a single query's range many times faster than polars.
+        numbers = keys.to_numpy() if keys is not None and keys.dtype.is_float() else keys
+        return cls(similarity, candidates, flags, order, ranks, numbers)
 
-    def pool(self, queries: Spectra, first_row: int = 0) -> Pool:
-        candidates = self.candidates
-        flags = candidates.flags(queries, self.similarity)
-        starts, stops = np.zeros(len(queries), np.int64), np.full(len(queries), len(self.order))
-        if self.keys is not None and (keys := candidates.keys(queries)) is not None:
-            low = high = keys
-            if candidates.precursor_tolerance:
-                reach = candidates.precursor_tolerance.at(keys)
-                low, high = keys - reach, keys + reach
-            starts[:] = self.keys.search_sorted(low, "left")
-            stops[:] = self.keys.search_sorted(high, "right")
-            missing = keys.is_null().arg_true()
-            starts[missing], stops[missing] = 0, len(self.order) * candidates.open_without_precursor
+    def pool(self, queries: Spectra | Reach, rows: Ints = _NO_ROWS) -> Pool:
+        """`rows` are the slots' library rows, which only a search needs."""
+        candidates, keys = self.candidates, self.keys
+        reach = (
+            queries if isinstance(queries, Reach) else candidates.reach(queries, self.similarity)
+        )
+        if keys is None:
+            starts = np.zeros(len(reach.flags), np.int64)
+            stops = starts + len(self.order)
+        elif isinstance(keys, pl.Series):
+            starts = keys.search_sorted(reach.low, "left").to_numpy().astype(np.int64)
+            stops = keys.search_sorted(reach.high, "right").to_numpy().astype(np.int64)
+        else:
+            starts, stops = keys.searchsorted(reach.low), keys.searchsorted(reach.high, "right")
+        if len(reach.keyless):
+            starts[reach.keyless], stops[reach.keyless] = 0, len(self.order)
+        if len(reach.idle):
+            stops[reach.idle] = starts[reach.idle]
         return Pool(
             self.order,
             self.ranks,
             starts,
-            np.where(flags > 0, stops, starts),
-            flags,
+            stops,
+            reach.flags,
             self.flags,
-            first_row,
-            -np.finfo(float).max if candidates.min_score is None else candidates.min_score,
+            rows,
+            -sys.float_info.max if candidates.min_score is None else candidates.min_score,
             candidates.min_matched_peaks,
             self.similarity.ceiling,
+            _NO_INDICES,
+            _NO_INDICES,
+            np.inf,
         )
 
     def sizes(self, queries: Spectra) -> Ints:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from spectile.arrays import Floats, Ints
-from spectile.kernels.search import Pool
-from spectile.matching.candidates import Candidates, Pools
+from spectile.matching.candidates import Candidates, Pools, Reach
 from spectile.neighbours import Neighbours
 from spectile.progress import Progress
 from spectile.similarities.similarity import Similarity
@@ -21,34 +21,50 @@ LIBRARY_BLOCK_ROWS = 2**17
 LIBRARY_BLOCK_PEAKS = 2**23
 MOST_TILE_QUERIES = 2**14
 FEWEST_TILE_QUERIES = 64
+KEPT_QUERY_PEAKS = 2**22
 TILES_A_THREAD = 12  # several, since some queries cost far more than others
 
 
 @dataclass(frozen=True)
 class LibraryBlock:
-    """Library rows from `first_row` on, prepared once for any number of query blocks."""
+    """Some library rows, prepared once for any number of query blocks."""
 
-    similarity: Similarity
-    first_row: int
+    rows: Ints  # rising
     prepared: Any
     pools: Pools
 
     @classmethod
     def prepare(
-        cls, spectra: Spectra, first_row: int, similarity: Similarity, candidates: Candidates
+        cls, spectra: Spectra, rows: int | Ints, similarity: Similarity, candidates: Candidates
     ) -> "LibraryBlock":
+        """`rows` are the spectra's library rows, or the first of consecutive ones."""
+        if isinstance(rows, int):
+            rows = np.arange(rows, rows + len(spectra))
         pools = Pools.of(spectra, similarity, candidates)
-        return cls(similarity, first_row, similarity.prepare_library(spectra), pools)
-
-    def pool(self, queries: Spectra) -> Pool:
-        return self.pools.pool(queries, self.first_row)
+        return cls(rows, similarity.prepare_library(spectra), pools)
 
 
-def search_tile(queries: Spectra, library: LibraryBlock, best: Neighbours) -> None:
-    """Merge the neighbours that one library block holds into `best`, in place."""
-    similarity = library.similarity
-    prepared = similarity.prepare_queries(queries)
-    similarity.update_best(prepared, library.prepared, library.pool(queries), best)
+@dataclass
+class QueryBlock:
+    """Some queries with their best neighbours so far, prepared once for all library blocks."""
+
+    spectra: Spectra
+    best: Neighbours
+    is_kept: bool = True  # otherwise it is prepared for each block anew, to save memory
+    prepared: Any = None
+    reach: Reach | None = None
+
+
+def search_tile(queries: QueryBlock, library: LibraryBlock) -> None:
+    """Merge the neighbours that one library block holds into the queries' best, in place."""
+    pools, prepared = library.pools, queries.prepared
+    if queries.reach is None:
+        queries.reach = pools.candidates.reach(queries.spectra, pools.similarity)
+    pool = pools.pool(queries.reach, library.rows)
+    if prepared is None:
+        prepared = pools.similarity.prepare_queries(queries.spectra)
+        queries.prepared = prepared if queries.is_kept else None
+    pools.similarity.update_best(prepared, library.prepared, pool, queries.best)
 
 
 def search_blocks(
@@ -62,13 +78,17 @@ def search_blocks(
     best, size = Neighbours.unfilled(len(queries), k), MOST_TILE_QUERIES
     if workers > 1:
         size = min(max(len(queries) // (TILES_A_THREAD * workers), FEWEST_TILE_QUERIES), size)
-    parts = blocks(len(queries), block_size or size)
-    with ThreadPoolExecutor(workers) as threads, Progress("Searching", unit="tiles") as progress:
-        each = threads.map if workers > 1 and len(parts) > 1 else map
+    cuts, is_kept = blocks(len(queries), block_size or size), len(queries.mz) <= KEPT_QUERY_PEAKS
+    if len(cuts) == 1:
+        parts = [QueryBlock(queries, best, is_kept)]
+    else:
+        parts = [QueryBlock(queries[cut], best[cut], is_kept) for cut in cuts]
+    threads = ThreadPoolExecutor(workers) if workers > 1 and len(parts) > 1 else None
+    each = threads.map if threads else map
+    with threads or nullcontext(), Progress("Searching", unit="tiles") as progress:
         for block in library:
             progress.total += len(parts)
-            tiles = [(queries[part], block, best[part]) for part in parts]
-            for _ in each(lambda tile: search_tile(*tile), tiles):
+            for _ in each(search_tile, parts, [block] * len(parts)):
                 progress.advance()
     return best
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,11 +11,12 @@ from typing import TYPE_CHECKING, ClassVar, Self, cast
 import numpy as np
 import polars as pl
 
-from spectile.arrays import Floats, Ints, Singles
+from spectile.arrays import Array, Floats, Ints, Singles, read_only
+from spectile.code_digests import digest_of_class
 from spectile.errors import InputError
 from spectile.models.ensembles import LIBRARY_FIRST_ROW, check_members, pair_quantiles
 from spectile.models.sources import DOWNLOADS, ModelSource
-from spectile.similarities.dense import Dense
+from spectile.similarities.dense import Dense, Vectors
 from spectile.spectra import Spectra
 
 if TYPE_CHECKING:
@@ -54,6 +56,19 @@ class Learned(Dense):
 
     def embed(self, spectra: Spectra) -> Singles:
         return self.source.load(self.device).embed(spectra)
+
+    def index_identity(self) -> str:
+        if digest_of_class(type(self)):
+            return self.identity()
+        return f"{self.name} {self.source.sha256}"
+
+    def index_arrays(self, library: Vectors) -> dict[str, Array]:
+        return {"embeddings": library.values, "units": library.units}
+
+    def from_index_arrays(self, arrays: Mapping[str, Array]) -> Vectors:
+        vectors = Vectors(read_only(arrays["embeddings"]))
+        vars(vectors)["units"] = arrays["units"]
+        return vectors
 
 
 @dataclass(frozen=True, kw_only=True)

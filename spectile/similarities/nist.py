@@ -9,7 +9,8 @@ from spectile.arrays import Floats, Ints, Singles, offsets_of, read_only, reduce
 from spectile.errors import InputError
 from spectile.kernels import nist, search
 from spectile.parameters import Tolerance
-from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
+from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity
+from spectile.similarities.peak_index import PeakIndex, Postable
 from spectile.similarities.reverse import Reversible
 from spectile.similarities.similarity import Alignment
 from spectile.spectra import Spectra

@@ -1,19 +1,22 @@
 """What every similarity provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from spectile.arrays import Floats, Ints, Singles
+from spectile.arrays import Array, Floats, Ints, Singles
 from spectile.code_digests import digest_of_class, is_ours
 from spectile.kernels.search import Pool
 from spectile.models.sources import ModelSource
 from spectile.neighbours import Neighbours
 from spectile.parameters import Settings
 from spectile.spectra import Spectra
+
+_NO_REASONS = pl.Series(dtype=pl.String)
 
 
 class Alignment(NamedTuple):
@@ -55,6 +58,10 @@ class Similarity(Settings, ABC):
         model = self.source.state() if self.source else ""
         return f"{self!r} {digest_of_class(type(self))} {model}"
 
+    def index_identity(self) -> str:
+        """As `identity`, for what `prepare_library` gives. It is the same on every machine."""
+        return self.identity()
+
     def columns(self, spectra: Spectra) -> list[str]:
         """The metadata that it may read. A user's similarity is given all of it."""
         return [] if is_ours(type(self)) else spectra.metadata.columns
@@ -85,14 +92,14 @@ class Similarity(Settings, ABC):
         if not reasons.count():
             return notes
         for reason in reasons.drop_nulls().unique(maintain_order=True)[:5]:
-            ids = spectra.metadata["id"].filter(reasons == reason)
+            ids = spectra.column("id").filter(reasons == reason)
             more = f" and {len(ids) - 5:,} more" if len(ids) > 5 else ""
             notes.append(f"Skipped the {role} {', '.join(map(repr, ids[:5]))}{more}: {reason}.")
         return notes
 
     def unscorable(self, spectra: Spectra) -> pl.Series:
         """Why a spectrum has no score at all, or null. It gets no neighbour and is none."""
-        return pl.repeat(None, len(spectra), dtype=pl.String, eager=True)
+        return _NO_REASONS.clear(len(spectra))
 
     def cautions(self, spectra: Spectra) -> list[str]:
         """Reasons to doubt some of these spectra's scores."""
@@ -125,6 +132,14 @@ class Similarity(Settings, ABC):
         )
         score = float(self.score_prepared(*prepared, first, first)[0][0])
         return Alignment(query.peaks(0), reference.peaks(0), np.empty((0, 2), int), score)
+
+    def index_arrays(self, library: Any) -> dict[str, Array] | None:
+        """A prepared library with its index, as arrays to store. None if it cannot be stored."""
+        return None
+
+    def from_index_arrays(self, arrays: Mapping[str, Array]) -> Any:
+        """Undo `index_arrays`, without a copy. ValueError if a kernel could not trust them."""
+        raise NotImplementedError
 
     @abstractmethod
     def prepare_queries(self, spectra: Spectra) -> Any: ...
