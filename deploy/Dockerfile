@@ -23,5 +23,7 @@ ENV HOME=/home/spectile \
     PREFECT_SERVER_UI_STATIC_DIRECTORY=/home/spectile/ui
 
 USER 1000:1000
+# For this machine's kind of processor. Any other compiles its own on first use.
+RUN spectile compile && chmod -R a+rwX /home/spectile/.cache
 WORKDIR /data
 CMD ["spectile", "--help"]

@@ -4,9 +4,9 @@ A page's examples run in order, in one folder, on the files of `docs_inputs`.
 """
 
 import inspect
+import os
 import re
 import shlex
-import subprocess
 import tomllib
 from importlib import import_module
 from importlib.util import find_spec
@@ -16,6 +16,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
+from spectile import SpectileError
 from spectile.cli import main
 from spectile.formats.downloads import DATASETS
 from spectile.models.sources import DOWNLOADS
@@ -23,12 +24,16 @@ from spectile.similarities.catalogue import CATALOGUE
 from tests.support.docs_inputs import WRITERS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # These train models or compile many kernels. Their commands are always parsed.
 SLOW = {"dreams.md", "ms2deepscore.md", "prediction.md", "uncertainty.md"}
 # These never end, or go on with a run on a cluster; tests/app and tests/faults run them.
 PARSED_ONLY = {"app", "ui", "serve", "submit", "resume"}
 SHELLS = {"sh", "console"}
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix().removeprefix("docs/")
 
 
 def examples(page):
@@ -66,7 +71,7 @@ def reaches_outside(arguments):
     return bool(downloads) or any("://" in word or "shared/" in word for word in arguments)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_every_command_is_understood(page, monkeypatch):
     monkeypatch.setattr(click.Path, "convert", lambda self, value, *_: value)  # no files yet
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -77,9 +82,11 @@ def test_every_command_is_understood(page, monkeypatch):
             case ["spectile", *arguments]:
                 parse(arguments)
             case ["make", *arguments]:
-                subprocess.run(["make", "--dry-run", *arguments], cwd=ROOT, check=True)
+                assert arguments[0] in import_module("dev").TASKS
             case ["python" | ".venv/bin/python", "-m", module, *_]:
                 assert find_spec(module), module
+            case ["python", "dev.py", task]:
+                assert task in import_module("dev").TASKS
             case ["pip", "install", wanted]:
                 named = set(re.findall(r"\w+", wanted.partition("[")[2]))
                 assert named <= extras["optional-dependencies"].keys()
@@ -89,9 +96,11 @@ def test_every_command_is_understood(page, monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    [pytest.param(p, id=p.name, marks=[pytest.mark.slow] * (p.name in SLOW)) for p in PAGES],
+    [pytest.param(p, id=name_of(p), marks=[pytest.mark.slow] * (p.name in SLOW)) for p in PAGES],
 )
 def test_the_examples_run(page, server, tmp_path, monkeypatch, request):
+    if wheel := os.environ.get("SPECTILE_WHEEL"):  # under `make test-wheel`
+        assert Path(inspect.getfile(SpectileError)).is_relative_to(wheel)
     monkeypatch.chdir(tmp_path)
     built_in = dict(CATALOGUE)
     request.addfinalizer(lambda: (CATALOGUE.clear(), CATALOGUE.update(built_in)))

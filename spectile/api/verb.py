@@ -131,6 +131,8 @@ class Verb(Generic[Outcome]):
             name = self._aliases.get(keyword, keyword)
             if name in given:
                 raise InputError(f"{self.name} was given {name} twice.")
+            if name != keyword:  # so that an error names what was typed
+                value = self.options[name].checked(keyword, value)
             if name in self.options:
                 given[name] = value
             elif self.settings:

@@ -14,8 +14,9 @@ from spectile.version import __version__
 SUMMARIES = {
     "app": "Identify, compare and tune in the browser.",
     "benchmark": "Predict fingerprints from nearest neighbours and write the tables.",
+    "compile": "Compile every kernel now, so that no later command waits.",
     "convert": "Write spectra as MGF, MSP, a table or a fast .zarr library.",
-    "demo": "Run the benchmark on simulated spectra.",
+    "demo": "Run the benchmark and identify compounds, on simulated spectra.",
     "embed": "Write each spectrum's MS2DeepScore or DreaMS embedding.",
     "evaluate": "Measure how often a search names the right compound.",
     "identify": "Name the compounds of spectra, at a stated error rate.",

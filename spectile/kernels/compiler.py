@@ -21,6 +21,8 @@ LEAN_OPTIONS = OPTIONS | {"_nrt": False}
 PART_OPTIONS = LEAN_OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": PartCompiler}
 INLINE_OPTIONS = PART_OPTIONS | {"forceinline": True}
 
+KERNELS: dict[str, Any] = {}  # all that Python can call, by full name
+
 
 class _Compiling(event.Listener):  # type: ignore[misc]
     """Explains the wait, once, and pauses garbage collection, which would take a tenth of it.
@@ -57,6 +59,7 @@ def _compile(function: Function, options: dict[str, Any]) -> Function:
     dispatcher = numba.njit(**options)(function)
     if not numba.config.DISABLE_JIT:
         dispatcher._cache = KernelCache(function)
+        KERNELS[f"{function.__module__}.{function.__name__}"] = dispatcher
     return cast(Function, dispatcher)
 
 

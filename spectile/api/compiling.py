@@ -1,0 +1,79 @@
+"""Compile every kernel ahead of its first use, by running each job on a few simulated spectra."""
+
+import logging
+import pkgutil
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from importlib import import_module
+from importlib.util import find_spec
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from spectile import kernels
+from spectile.api import verb_named
+from spectile.evaluation.simulation import simulate_spectra
+from spectile.kernels.compiler import KERNELS
+from spectile.matching.searcher import all_cores
+from spectile.spectra import Spectra
+
+COMPOUNDS = 150  # enough for a search to build an index, and for a model to be fitted
+
+
+def _call(name: str, *arguments: Any, **keywords: Any) -> Any:
+    result = verb_named(name).quietly(*arguments, workers=1, **keywords)
+    result.table()
+    return result
+
+
+def _searches(spectra: Spectra, *similarities: str, **settings: Any) -> None:
+    for name in similarities:
+        _call("search", spectra, spectra, name, max_peaks=5, **settings)
+        _call("search", spectra, spectra, name, precursor_tolerance=0.01, **settings)
+
+
+def _learned(spectra: Spectra) -> None:
+    with TemporaryDirectory() as folder:
+        _call("train", spectra, epochs=1, out=folder)
+        model = Path(folder, "model.pt")
+        _call("uncertainty", spectra[:20], model=model, members=2)
+        _call("search", spectra[:20], spectra, "ms2deepscore", model=model)
+
+
+# The slowest first. They share few kernels, so that little is compiled twice.
+PARTS: dict[str, Callable[[Spectra], object]] = {
+    "entropy and the aligned measures": lambda spectra: _searches(spectra, "entropy", "tsallis"),
+    "the cosines": lambda spectra: _searches(spectra, "modified_cosine"),
+    "NIST's match factors": lambda spectra: _searches(spectra, "nist_identity"),
+    "reverse scores": lambda spectra: _searches(spectra, "entropy", "cosine", reverse=True),
+    "the benchmark": lambda spectra: _call("benchmark", spectra, setting="all", split="random"),
+    "identification": lambda spectra: _call("identify", spectra, spectra),
+    "prediction": lambda spectra: _call("predict", spectra[:9], spectra),
+}
+if find_spec("torch") and find_spec("sklearn"):
+    PARTS["the learned models"] = _learned
+
+
+def _compile_part(name: str) -> set[str]:
+    """Gives the kernels that this process now has."""
+    logging.getLogger("spectile").setLevel(logging.ERROR)
+    warnings.simplefilter("ignore")
+    PARTS[name](simulate_spectra(COMPOUNDS))
+    return {title for title, kernel in KERNELS.items() if kernel.signatures}
+
+
+def compile_kernels(workers: int | None = None) -> Iterator[tuple[str, set[str]]]:
+    """Each part as it ends, with its kernels. numba compiles one at a time in a process."""
+    count = min(workers or all_cores(), len(PARTS))
+    with ProcessPoolExecutor(count, get_context("spawn")) as processes:
+        names = {processes.submit(_compile_part, name): name for name in PARTS}
+        for future in as_completed(names):
+            yield names[future], future.result()
+
+
+def all_kernels() -> set[str]:
+    for module in pkgutil.iter_modules(kernels.__path__):
+        import_module(f"{kernels.__name__}.{module.name}")
+    return set(KERNELS)
