@@ -5,7 +5,7 @@ from typing import Protocol, Self
 
 import polars as pl
 
-from spectile.arrays import Ints, Mask
+from spectile.arrays import Floats, Ints, Mask
 from spectile.identification.confidence import ConfidenceModel
 from spectile.identification.shortlist import Shortlist
 from spectile.matching.library import Library
@@ -30,6 +30,9 @@ class Evidence:
     inputs: pl.DataFrame  # the model's: finite numbers
     shown: pl.DataFrame
     best_slots: Ints  # the reference that matches best
+    # Of evidence that the model does not see, such as a retention index: for the compound itself.
+    log_odds: Floats | None = None
+    findings: tuple[str, ...] = ()  # sentences for the user
 
 
 class Identifier(Protocol):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from spectile.arrays import Floats, Ints
+from spectile.chemistry.compounds import BLOCK_LETTERS
 from spectile.errors import InputError
 from spectile.formats.outputs import AnyPath
 from spectile.identification.confidence import (
@@ -27,7 +28,7 @@ from spectile.parameters import tolerance
 from spectile.similarities.similarity import Alignment
 from spectile.spectra import Spectra
 
-QUERIES_A_BLOCK = 2**15
+QUERIES_A_BATCH = 2**15
 # The odds of a candidate whose adduct is not the one given for the query. They are set, not
 # fitted, and mild because adducts are often assigned wrongly.
 OTHER_ADDUCT_ODDS = 0.2
@@ -49,6 +50,53 @@ SCHEMA = {
 
 
 @dataclass(frozen=True, eq=False)
+class Batch:
+    """Some queries of one kind, with their candidates' evidence and what the model makes of it."""
+
+    identifier: Identifier
+    rows: Ints  # of the shortlist's queries, among all
+    shortlist: Shortlist
+    evidence: Evidence
+    log_odds: Floats  # (candidates, 2), as `ConfidenceModel.log_odds` gives them
+
+    @classmethod
+    def of(cls, identifier: Identifier, rows: Ints, shortlist: Shortlist) -> Batch:
+        evidence = identifier.evidence(shortlist)
+        log_odds = identifier.model.log_odds(evidence.inputs)
+        return cls(identifier, rows, shortlist, evidence, log_odds)
+
+    def candidates(self, adducts: pl.Series) -> pl.DataFrame:
+        """Its part of `Ranking.candidates`. Equal probabilities rank by compound."""
+        shortlist, slots = self.shortlist, self.evidence.best_slots
+        rows, references = shortlist.query_rows, shortlist.references
+        described = {
+            name: references.column(name)[slots]
+            for name in ("name", "inchikey", "smiles", "adduct")
+        }
+        log_odds = self.log_odds.copy()
+        conflicts = (adducts[self.rows[rows]] != described["adduct"]).fill_null(False)
+        log_odds[conflicts.to_numpy()] += np.log(OTHER_ADDUCT_ODDS)
+        if self.evidence.log_odds is not None:
+            log_odds[:, COMPOUND] += self.evidence.log_odds
+        chances = probabilities(log_odds, shortlist.query_offsets)
+        table = shortlist.compounds.select("compound", "formula")[slots].with_columns(
+            *self.evidence.shown,
+            **described,
+            query_row=self.rows[rows],
+            library_id=references.column("id")[slots],
+            probability=chances[:, COMPOUND],
+            absent_isomer=chances[:, ABSENT_ISOMER],
+            library_row=shortlist.library_rows[slots],
+        )
+        key = pl.col("compound").str.extract(f"^([A-Z]{{{BLOCK_LETTERS}}})$")
+        return table[np.lexsort((-chances[:, COMPOUND], rows))].with_columns(
+            rank=np.arange(len(rows)) - shortlist.query_offsets[rows] + 1,
+            inchikey=pl.coalesce("inchikey", key),
+            name=pl.coalesce("name", "inchikey", key, "library_id"),
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Ranking:
     """`candidates` has a row for each query and compound, by query and then by `rank`.
 
@@ -60,6 +108,28 @@ class Ranking:
     candidates: pl.DataFrame
     reasons: pl.Series  # for each query: why it has no candidate, or null
     identifiers: Sequence[Identifier]
+    findings: tuple[str, ...] = ()  # sentences for the user
+
+    @classmethod
+    def of(
+        cls,
+        queries: Spectra,
+        library: Library,
+        identifiers: Sequence[Identifier],
+        batches: Iterable[Batch],
+        adducts: pl.Series | None = None,
+    ) -> Ranking:
+        parts, findings = [pl.DataFrame(schema=SCHEMA)], []
+        reasons = pl.repeat(NO_IDENTIFIER, len(queries), eager=True).alias("reason")
+        hints = adduct_hints(queries) if adducts is None else adducts
+        for batch in batches:
+            parts.append(batch.candidates(hints))
+            findings += batch.evidence.findings
+            reasons.scatter(batch.rows, None)
+            if len(without := batch.rows[np.diff(batch.shortlist.query_offsets) == 0]):
+                reasons.scatter(without, batch.identifier.reasons(queries[without], library))
+        table = pl.concat(parts, how="diagonal_relaxed").sort("query_row", maintain_order=True)
+        return cls(queries, table, reasons, identifiers, tuple(dict.fromkeys(findings)))
 
     def align(self, query_row: int, reference: Spectra) -> Alignment:
         """A query that has candidates beside one library spectrum, as its evidence saw them."""
@@ -81,18 +151,8 @@ def rank_candidates(
     field, unless that is the protonated or deprotonated molecule.
     """
     identifiers = identifiers or chosen_identifiers()
-    parts = [pl.DataFrame(schema=SCHEMA)]
-    reasons = pl.repeat(NO_IDENTIFIER, len(queries), eager=True).alias("reason")
-    hints = adduct_hints(queries) if adducts is None else adducts
-    for identifier, rows, shortlist in shortlists(queries, library, searcher, identifiers):
-        evidence = identifier.evidence(shortlist)
-        table = candidate_table(shortlist, evidence, identifier.model, hints[rows])
-        parts.append(table.with_columns(query_row=rows[table["query_row"].to_numpy()]))
-        reasons.scatter(rows, None)
-        if len(without := rows[np.diff(shortlist.query_offsets) == 0]):
-            reasons.scatter(without, identifier.reasons(queries[without], library))
-    candidates = pl.concat(parts, how="diagonal_relaxed").sort("query_row", maintain_order=True)
-    return Ranking(queries, candidates, reasons, identifiers)
+    batches = weighed_batches(queries, library, searcher, identifiers)
+    return Ranking.of(queries, library, identifiers, batches, adducts)
 
 
 def chosen_identifiers(
@@ -111,65 +171,20 @@ def chosen_identifiers(
     ]
 
 
-def shortlists(
-    queries: Spectra,
-    library: Library,
-    searcher: Searcher,
-    identifiers: Sequence[Identifier],
-) -> Iterator[tuple[Identifier, Ints, Shortlist]]:
-    """Blocks of queries of one kind: their identifier, their rows and their shortlist."""
+def weighed_batches(
+    queries: Spectra, library: Library, searcher: Searcher, identifiers: Sequence[Identifier]
+) -> Iterator[Batch]:
+    """The queries that some identifier takes, a limited number at a time."""
     free = np.ones(len(queries), bool)
     for identifier in identifiers:
         rows = np.flatnonzero(free & identifier.takes(queries))
         free[rows] = False
-        for part in blocks(len(rows), QUERIES_A_BLOCK):
+        for part in blocks(len(rows), QUERIES_A_BATCH):
             block = queries if len(rows[part]) == len(queries) else queries[rows[part]]
-            yield identifier, rows[part], identifier.shortlist(block, library, searcher)
+            shortlist = identifier.shortlist(block, library, searcher)
+            yield Batch.of(identifier, rows[part], shortlist)
 
 
 def adduct_hints(queries: Spectra) -> pl.Series:
     adducts = queries.column("adduct")
     return adducts.set(adducts.is_in(DEFAULT_ADDUCTS).fill_null(False), None)
-
-
-def candidate_table(
-    shortlist: Shortlist,
-    evidence: Evidence,
-    model: ConfidenceModel,
-    adducts: pl.Series | None = None,
-) -> pl.DataFrame:
-    """`Ranking.candidates` for a shortlist's queries."""
-    log_odds = model.log_odds(evidence.inputs)
-    if adducts is not None:
-        listed = shortlist.references.column("adduct")[evidence.best_slots]
-        conflicts = (adducts[shortlist.query_rows] != listed).fill_null(False).to_numpy()
-        log_odds[conflicts] += np.log(OTHER_ADDUCT_ODDS)
-    return ranked(shortlist, evidence, probabilities(log_odds, shortlist.query_offsets))
-
-
-def ranked(shortlist: Shortlist, evidence: Evidence, chances: Floats) -> pl.DataFrame:
-    """The candidates with these probabilities. Equal ones rank by compound."""
-    slots, references, rows = evidence.best_slots, shortlist.references, shortlist.query_rows
-    compounds = shortlist.compounds[slots]
-    table = pl.DataFrame(
-        {
-            "query_row": rows,
-            "compound": compounds["compound"],
-            **{
-                name: references.column(name)[slots]
-                for name in ("name", "inchikey", "smiles", "adduct")
-            },
-            "formula": compounds["formula"],
-            "library_id": references.column("id")[slots],
-            "probability": chances[:, COMPOUND],
-            "absent_isomer": chances[:, ABSENT_ISOMER],
-            "library_row": shortlist.library_rows[slots],
-        }
-    ).hstack(evidence.shown)
-    key = pl.col("compound").str.extract("^([A-Z]{14})$")
-    table = table[np.lexsort((-chances[:, COMPOUND], rows))].with_columns(
-        rank=np.arange(len(rows)) - shortlist.query_offsets[rows] + 1,
-        inchikey=pl.coalesce("inchikey", key),
-        name=pl.coalesce("name", "inchikey", key, "library_id"),
-    )
-    return pl.concat([pl.DataFrame(schema=SCHEMA), table], how="diagonal_relaxed")
