@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from spectile.api.options import config_option, similarity_option
-from spectile.cli.verbs import given_settings, parameter_of, setting_options
+from spectile.cli.verbs import given_settings, more_queries_option, parameter_of, setting_options
 from spectile.parameters import PARAMETERS
 
 
@@ -39,14 +39,16 @@ def command(queries: str, library: tuple[str, ...], out: Path, **options: Any) -
     from spectile.reports.figures import figure_format, save_figure
 
     figure_format(out)
-    refuse_overwrite([out], filter(None, [queries, *library, options["config"]]))
+    paths = [queries, *options.pop("more_queries")]
+    refuse_overwrite([out], filter(None, [*paths, *library, options["config"]]))
     settings = given_settings(options, PARAMETERS)
-    figure = plot_mirror(queries, list(library) or None, **options, **settings)
+    figure = plot_mirror(paths, list(library) or None, **options, **settings)
     save_figure(figure, out)
     click.echo(f"{figure.get_label()}\nWrote {out}")
 
 
 command.params += [
+    more_queries_option(),
     parameter_of("similarity", similarity_option()),
     parameter_of("config", config_option()),
     *setting_options(PARAMETERS),

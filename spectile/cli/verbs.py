@@ -12,10 +12,13 @@ from spectile.errors import InputError
 from spectile.parameters import PARAMETERS, canonical_name, switch
 
 _OWN_SETTING = "A setting that a third party's similarity has of its own. Repeat it for several."
+_ONLY_ID = "Search only this library id, with no file of ids. Repeat it for several."
 
 
 def command_of(verb: Verb[Any]) -> click.Command:
     parameters = [parameter_of(name, declared) for name, declared in verb.options.items()]
+    if "queries" in verb.options:
+        parameters.append(more_queries_option())
     if verb.settings:
         parameters += setting_options(verb.settings)
         parameters.append(
@@ -44,6 +47,12 @@ def parameter_of(name: str, declared: Option) -> click.Parameter:
     return click.Option([*flags, name], metavar=declared.metavar or "VALUE", **how)
 
 
+def more_queries_option() -> click.Option:
+    """QUERIES is one path, since all the others after it are the library's."""
+    help = "A further file or folder of queries. Repeat it for several."
+    return click.Option(["--more-queries"], multiple=True, metavar="PATH", help=help)
+
+
 def setting_options(names: Iterable[str]) -> list[click.Parameter]:
     """An option for each named setting of the similarities and the candidates."""
     options: list[click.Parameter] = []
@@ -55,12 +64,18 @@ def setting_options(names: Iterable[str]) -> list[click.Parameter]:
         else:
             how["metavar"] = "FILE" if name == "library_ids" else "VALUE"
         options.append(click.Option([flag, name], **how))
+        if name == "library_ids":
+            options.append(click.Option(["--only-id"], multiple=True, metavar="ID", help=_ONLY_ID))
     return options
 
 
 def given_settings(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
     """Take the named settings and those of `--set` out of a command's options."""
     settings = {name: value for name in names if (value := options.pop(name)) is not None}
+    if listed := options.pop("only_id", ()):
+        if "library_ids" in settings:
+            raise InputError("Give --library-ids or --only-id, not both.")
+        settings["library_ids"] = list(listed)
     for assignment in options.pop("set", ()):
         name, equals, value = assignment.partition("=")
         if not equals:
@@ -73,6 +88,8 @@ def run(verb: Verb[Any], /, **options: Any) -> None:
     """Run a verb as its command does, and print what it found."""
     from spectile.cli.running import is_submitted, print_result, run_flow
 
+    if further := options.pop("more_queries", ()):
+        options["queries"] = [options["queries"], *further]
     if verb.settings:
         options["settings"] = given_settings(options, verb.settings)
     arguments = verb.arguments(options)

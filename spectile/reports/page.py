@@ -57,7 +57,7 @@ class Report:
         given = {name: value for name, value in self.record.items() if name not in _NOT_SETTINGS}
         named = [Path(text) for text in _texts(given) if Path(text).is_absolute()]
         markup = _Markup(without_folders([*self.inputs, *named]))
-        style = files("spectile.reports").joinpath("report.css").read_text("utf-8")
+        style = files("spectile.reports").joinpath("static/report.css").read_text("utf-8")
         settings = Table("", ["Name", "Value"], list(_settings(given)), labels=2)
         ending = [*self._skipped(), Section("Settings and versions", [settings], folded=True)]
         lines = [
