@@ -1,8 +1,10 @@
 """From spectra to names, at a stated error rate."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from spectile.api.options import AnySpectra, file_option, option, spectra_argument
+from spectile.api.study import check_study, group_option, read_study, samples_option, table_option
 from spectile.api.verb import verb
 from spectile.identification.levels import error_rate
 from spectile.parameters import tolerance
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
     from spectile.results.identifications import Identifications
 
 
-@verb("identified", "The folder for the tables and the report.", in_process=True)
+@verb("identified", "The folder for the tables and the report.", in_process=True, check=check_study)
 def identify(
     run: "Run[Identifications]",
     queries: AnySpectra = spectra_argument("The spectra to identify."),
@@ -21,6 +23,9 @@ def identify(
     fdr: float = option(
         0.05, "The share of accepted names that may be wrong.", error_rate, metavar="SHARE"
     ),
+    table: str | None = table_option(),
+    samples: str | None = samples_option(),
+    group: list[str] = group_option(),
     precursor_tolerance: str | float | None = option(
         None,
         "How far a candidate's precursor may lie: in Da, or as 10ppm. By default as in search.",
@@ -33,14 +38,18 @@ def identify(
     Each candidate compound gets a probability from the evidence of all its spectra. With --store
     or --scheduler the search runs as a flow that can resume.
     """
-    from spectile.identification.ranking import chosen_identifiers, rank_candidates
+    from spectile.identification.ranking import adduct_hints, chosen_identifiers, rank_candidates
     from spectile.identification.verdicts import Features
     from spectile.results.identifications import Identifications
 
     identifiers = chosen_identifiers(precursor_tolerance, confidence)
-    run.claim(Identifications)
-    reading, library = run.read(queries, "Queries"), run.library(library)
-    ranking = rank_candidates(reading.spectra, library, run.searcher, identifiers=identifiers)
+    run.claim(Identifications, Identifications.STUDY_FILES if table else ())
+    reading, adducts = run.read(queries, "Queries"), None
+    if study := read_study(run, reading.spectra, table, samples, group):
+        adducts = study.adducts.fill_null(adduct_hints(reading.spectra))
+        reading = replace(reading, spectra=study.spectra)
+    library = run.library(library)
+    ranking = rank_candidates(reading.spectra, library, run.searcher, adducts, identifiers)
     return Identifications(
         record=run.record,
         queries=reading,
@@ -48,4 +57,5 @@ def identify(
         ranking=ranking,
         features=Features.of(ranking),
         fdr=fdr,
+        study=study,
     )

@@ -1,5 +1,6 @@
 """The result of `identify`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -7,13 +8,20 @@ from typing import ClassVar, Self
 
 import polars as pl
 
+from spectile.errors import InputError
 from spectile.formats.outputs import write_table
 from spectile.formats.reading import Reading
+from spectile.identification.accepted import Accepted
 from spectile.identification.levels import ISOMERS, PUTATIVE, error_rate
 from spectile.identification.ranking import Ranking
+from spectile.identification.studies.abundances import ABUNDANCES_FILE, abundances_table
+from spectile.identification.studies.gnps import GNPS_FILE, gnps_table
+from spectile.identification.studies.mztab_tables import MZTAB_FILE, MzTab
+from spectile.identification.studies.study import UNMATCHED_FILE, Study
 from spectile.identification.verdicts import Features
 from spectile.matching.library import Library
 from spectile.parameters import checked
+from spectile.reports.sections import Part, Picture
 from spectile.reports.tables import Column, Table
 from spectile.results.result import Result
 
@@ -24,6 +32,7 @@ EVIDENCE_COLUMNS = (
     Column("explained_intensity", "Their share of the query's fragment intensity.", format=".0%"),
     Column("ppm_error", "The query's precursor minus the compound's, in ppm.", format=".1f"),
 )
+COMPARED_RATES = (0.01, 0.05, 0.1, 0.2)
 _DECIMALS = {"retention_time": 3, "ppm_error": 2}
 
 
@@ -40,8 +49,15 @@ class Identifications(Result):
     ranking: Ranking
     features: Features
     fdr: float
+    study: Study | None = None
 
-    FILES: ClassVar[tuple[str, ...]] = ("identifications.csv", "candidates.csv")
+    FILES: ClassVar[tuple[str, ...]] = (
+        "identifications.csv",
+        "candidates.csv",
+        MZTAB_FILE,
+        GNPS_FILE,
+    )
+    STUDY_FILES: ClassVar[tuple[str, ...]] = (ABUNDANCES_FILE, UNMATCHED_FILE)
     COLUMNS: ClassVar[tuple[Column, ...]] = (
         Column("query_id", "The feature's spectrum that matches best."),
         Column("precursor_mz", "Its precursor m/z.", format=".4f"),
@@ -98,6 +114,16 @@ class Identifications(Result):
         last = "feature_row", "query_row", "library_row"
         return self._as_given(about.hstack(table.select(pl.exclude("compound", *last), *last)))
 
+    @cached_property
+    def abundances(self) -> pl.DataFrame:
+        """A row for each feature of the `table`: its verdict, abundances and group means."""
+        return abundances_table(self._given_study(), _rounded(self.verdicts))
+
+    @property
+    def unmatched(self) -> pl.DataFrame:
+        """`kind, id, reason` of each spectrum, feature and sample that lacks its counterpart."""
+        return self._given_study().unmatched
+
     @property
     def mass_error(self) -> float | None:
         """The median precursor error of the accepted features, in ppm."""
@@ -112,15 +138,56 @@ class Identifications(Result):
         rows = [[level, f"{count:,}"] for level, count in counts.items()]
         return [Table(f"At an error rate of {self.fdr * 100:g} %", ["Level", "Features"], rows)]
 
+    def sections(self, plots: Mapping[str, Picture]) -> list[Part]:
+        from spectile.reports import identification as report
+
+        verdicts = self.verdicts
+        if self.study:
+            features = self.study.features_of(verdicts["query_row"].to_numpy())
+            verdicts = verdicts.with_columns(self.study.blank_columns["in_blank"].gather(features))
+        counts = {fdr: self._counts(fdr) for fdr in sorted({*COMPARED_RATES, self.fdr})}
+        return [
+            *self.summaries(),
+            *report.found_tables(verdicts),
+            report.promises(self.fdr, counts),
+            report.mass_error_section(verdicts),
+            *plots.values(),
+            report.refusals(verdicts, self.ranking.candidates),
+            *report.gallery(verdicts, self._accepted),
+        ]
+
     def write_files(self, folder: Path) -> None:
         write_table(self.table(), folder / "identifications.csv")
         write_table(self.candidates, folder / "candidates.csv")
+        queries, libraries = ([*map(str, side.paths)] for side in (self.queries, self.library))
+        write_table(gnps_table(self._accepted, queries, libraries), folder / GNPS_FILE)
+        mztab = MzTab(self.queries, self.verdicts, self._accepted, self.study, libraries, self.fdr)
+        mztab.write(folder / MZTAB_FILE)
+        if self.study:
+            write_table(self.abundances, folder / ABUNDANCES_FILE)
+            write_table(self.unmatched, folder / UNMATCHED_FILE)
+
+    @cached_property
+    def _accepted(self) -> Accepted:
+        return Accepted.of(self.verdicts, self.ranking, self.library)
+
+    def _given_study(self) -> Study:
+        if self.study is None:
+            raise InputError("There are no abundances. Give identify a feature table as `table`.")
+        return self.study
+
+    def _counts(self, fdr: float) -> tuple[int, int]:
+        levels = (self.verdicts if fdr == self.fdr else self.features.verdicts(fdr))["level"]
+        return int((levels == PUTATIVE).sum()), int((levels == ISOMERS).sum())
 
     def _as_given(self, table: pl.DataFrame) -> pl.DataFrame:
         library_rows = self.library.source_rows(table["library_row"].fill_null(-1).to_numpy())
-        decimals = [name for name, kind in table.schema.items() if kind == pl.Float64]
-        return table.with_columns(
-            *(pl.col(name).round(_DECIMALS.get(name, 6)) for name in decimals),
+        return _rounded(table).with_columns(
             query_row=self.queries.source_rows(table["query_row"].to_numpy()),
             library_row=pl.Series(library_rows).replace(-1, None),
         )
+
+
+def _rounded(table: pl.DataFrame) -> pl.DataFrame:
+    decimals = [name for name, kind in table.schema.items() if kind == pl.Float64]
+    return table.with_columns(pl.col(name).round(_DECIMALS.get(name, 6)) for name in decimals)

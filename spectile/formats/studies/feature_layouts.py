@@ -45,7 +45,11 @@ class Layout:
     # Where it is set, a protonated or deprotonated ion is a guess unless this column links it.
     adduct_links: str | None = None
     attributes: dict[str, list[str]] = field(default_factory=dict)  # a value for each sample
-    passed_over: tuple[str, ...] = ()  # columns of text, in a table of no known program
+
+    def unused(self, names: list[str]) -> list[str]:
+        """The named columns that nothing is read from."""
+        used = {LINE, self.id, self.mz, self.time, self.adduct, self.ion_group, *self.samples}
+        return [name for name in names if name not in used and not _UNNAMED.fullmatch(name)]
 
 
 def is_exported(names: list[str]) -> bool:
@@ -58,7 +62,6 @@ def layout_of(sheet: Sheet, rows: pl.DataFrame) -> Layout:
     names = [name for name in rows.columns if name != LINE]
     id_column = named(names, ID_NAMES) or names[0]
     attributes: dict[str, list[str]] = {}
-    passed_over: list[str] = []
     if samples := _mzmine_samples(names):
         program = "mzmine"
     elif named(names, "alignmentid"):
@@ -67,7 +70,6 @@ def layout_of(sheet: Sheet, rows: pl.DataFrame) -> Layout:
     else:
         others = [name for name in names if name != id_column and not _describes(name)]
         samples = {name: name for name in others if holds_numbers(rows[name])}
-        passed_over = [name for name in others if name not in samples]
         program = "xcms" if named(names, "mzmed npeaks") else ""
         for name in _class_counts(rows, list(samples)):
             del samples[name]
@@ -83,7 +85,6 @@ def layout_of(sheet: Sheet, rows: pl.DataFrame) -> Layout:
         named(names, _ION_GROUPS),
         (named(names, "postcurationresult") or "") if program == "MS-DIAL" else None,
         attributes,
-        tuple(passed_over),
     )
 
 

@@ -39,7 +39,7 @@ class FeatureTable:
     attributes: pl.DataFrame  # what the table itself says of its samples, with a row for each
     times_in_seconds: bool  # False where the table does not give their unit
     polarity: str | None  # if all its adducts agree
-    notes: tuple[str, ...] = ()
+    unused: list[str]  # the columns of a plain table that were not taken for samples
 
     @property
     def samples(self) -> list[str]:
@@ -83,7 +83,6 @@ def read_feature_table(path: Path, known_ids: pl.Series | None = None) -> Featur
         ion_group=filled(rows[layout.ion_group]) if layout.ion_group else pl.lit(None, pl.String),
     )
     signs = "".join(adducts.drop_nulls().str.tail(1).unique())
-    passed_over = ", ".join(map(repr, layout.passed_over[:10]))
     return FeatureTable(
         path,
         layout.program,
@@ -92,7 +91,7 @@ def read_feature_table(path: Path, known_ids: pl.Series | None = None) -> Featur
         pl.DataFrame(attributes, dict.fromkeys(attributes, pl.String)),
         layout.seconds is not None,
         {"+": "positive", "-": "negative"}.get(signs),
-        (f"{path.name}: passed over the columns of text {passed_over}.",) if passed_over else (),
+        [] if layout.program else layout.unused(rows.columns),
     )
 
 

@@ -1,0 +1,1 @@
+"""A study: spectra with their feature table and their samples."""
