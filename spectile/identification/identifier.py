@@ -30,7 +30,7 @@ class Evidence:
     inputs: pl.DataFrame  # the model's: finite numbers
     shown: pl.DataFrame
     best_slots: Ints  # the reference that matches best
-    # Of evidence that the model does not see, such as a retention index: for the compound itself.
+    # (candidates, 2), added to the model's: of evidence that it does not see, such as retention.
     log_odds: Floats | None = None
     findings: tuple[str, ...] = ()  # sentences for the user
 

@@ -77,7 +77,7 @@ class Batch:
         conflicts = (adducts[self.rows[rows]] != described["adduct"]).fill_null(False)
         log_odds[conflicts.to_numpy()] += np.log(OTHER_ADDUCT_ODDS)
         if self.evidence.log_odds is not None:
-            log_odds[:, COMPOUND] += self.evidence.log_odds
+            log_odds += self.evidence.log_odds
         chances = probabilities(log_odds, shortlist.query_offsets)
         table = shortlist.compounds.select("compound", "formula")[slots].with_columns(
             *self.evidence.shown,
