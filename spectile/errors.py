@@ -16,6 +16,10 @@ class FileInUseError(SpectileError):
     """An output cannot be replaced while another program has it open."""
 
 
+class StopEarlyError(SpectileError):
+    """A caller's hook ends a long search for settings, which then goes on with the best so far."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest known one."""
     known = list(known)

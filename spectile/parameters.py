@@ -188,6 +188,8 @@ PARAMETERS = {
     "mz_power": Parameter(number, "W: the power of m/z in a peak's weight (0)."),
     "intensity_power": Parameter(number, "W: the power of intensity in a peak's weight (1)."),
     "max_peaks": Parameter(optional(positive_count), "Keep only this many of the highest peaks."),
+    "remove_precursor": Parameter(not_negative, "Ignore peaks within so many Da of the precursor."),
+    "charge_aware": Parameter(switch, "Shift peaks by the precursors' masses, not their m/z."),
     "bin_width": Parameter(positive, "The width of a bin of `binned`, in Da."),
     "reverse": Parameter(switch, "Discount the query's peaks that the library spectrum lacks."),
     "reverse_penalty": Parameter(share, "The share of their intensity that such peaks lose (1)."),
@@ -199,9 +201,9 @@ PARAMETERS = {
     "precursor_tolerance": Parameter(
         optional(tolerance), "Compare only spectra whose precursors are this close."
     ),
-    "open": Parameter(switch, "Lift the precursor window, and search the whole library."),
+    "open": Parameter(switch, "Search the whole library, or with --no-open a precursor window."),
     "open_without_precursor": Parameter(
-        switch, "Let a query that has no precursor search the whole library."
+        switch, "Let a spectrum without a precursor pair with any other."
     ),
     "polarity": Parameter(
         optional(one_of("positive", "negative", pos="positive", neg="negative")),
@@ -210,6 +212,7 @@ PARAMETERS = {
     "adduct": Parameter(optional(str), "Search only the library's spectra of this adduct."),
     "library_ids": Parameter(optional(id_list), "Search only these ids: a file, one id a line."),
     "same_polarity": Parameter(switch, "Never pair a positive with a negative spectrum."),
+    "same_kind": Parameter(switch, "Never pair an EI with an MS/MS spectrum (the default)."),
     "same_formula": Parameter(switch, "Compare only spectra of the same formula."),
     "min_score": Parameter(optional(number), "The lowest score of a hit."),
     "min_matched_peaks": Parameter(count, "The fewest matched peaks of a hit."),

@@ -82,7 +82,12 @@ class Reading:
         return ", ".join(map(str, self.paths)) or "the given spectra"
 
     def fragment_spectra(self) -> Reading:
-        """Leave out the MS1 scans of files that also hold fragment spectra, and say so."""
+        """Leave out the MS1 scans of files that also hold fragment spectra, and say so.
+
+        The others are `judged`, here, where each is seen with the rest of its file.
+        """
+        from spectile.spectra.judging import judged
+
         reading = self
         if count := int(self.survey_scans.sum()):
             scans = "scan" if count == 1 else "scans"
@@ -98,7 +103,8 @@ class Reading:
         ):
             note = f"{count:,} of the spectra are in profile mode; centroid them for sound scores."
             reading = replace(reading, remarks=reading.remarks + Remarks.noting(note))
-        return reading
+        spectra = judged(reading.spectra)
+        return reading if spectra is reading.spectra else replace(reading, spectra=spectra)
 
     def source_rows(self, rows: Ints) -> Ints:
         """Rows of `spectra`, counted as in the source. -1 stays -1."""
@@ -166,7 +172,7 @@ def read_files(paths: AnyPath | Iterable[AnyPath]) -> Reading:
     if [kind for _, kind in inputs] == ["zarr"] and not passed:  # ready for use, without a copy
         spectra, files = _open_library(inputs[0][0])
         return Reading(spectra, Remarks(), ["zarr"], _survey_scans(spectra, files), given)
-    collector = _Collector(several=len(inputs) > 1)
+    collector = _Collector(several=len(inputs) > 1, names=_distinct_names(inputs))
     for kind, group in groupby(inputs, key=lambda item: item[1]):
         alike = [path for path, _ in group]
         module = None
@@ -197,6 +203,19 @@ def read_files(paths: AnyPath | Iterable[AnyPath]) -> Reading:
     formats = list(dict.fromkeys(kind for _, kind in inputs))
     survey_scans = _survey_scans(spectra, pl.concat(collector.files))
     return Reading(spectra, Remarks(tuple(notes), skipped), formats, survey_scans, given)
+
+
+def _distinct_names(inputs: Iterable[tuple[Path, str]]) -> dict[str, str]:
+    """For files of one name, their paths from the folder that holds them all."""
+    namesakes: dict[str, set[Path]] = {}
+    for path, _ in inputs:
+        namesakes.setdefault(path.name, set()).add(path)
+    names = {}
+    for paths in (paths for paths in namesakes.values() if len(paths) > 1):
+        parts = {path: path.absolute().parts for path in paths}
+        shared = len(os.path.commonprefix([own[:-1] for own in parts.values()]))
+        names |= {as_text(path): as_text("/".join(own[shared:])) for path, own in parts.items()}
+    return names
 
 
 def _open_library(path: Path) -> tuple[Spectra, pl.Series]:
@@ -236,6 +255,7 @@ class _Collector:
     """What has been read so far."""
 
     several: bool
+    names: dict[str, str]  # of the files that their last name does not tell apart
     # These grow in place, because joining parts at the end would need the memory twice.
     mz: bytearray = field(default_factory=bytearray)
     intensity: bytearray = field(default_factory=bytearray)
@@ -297,7 +317,7 @@ class _Collector:
     def keep(self, spectra: Spectra, files: pl.Series) -> None:
         metadata = spectra.metadata
         if self.several:
-            names = files.str.replace(r"^.*[/\\]", "")
+            names = files.replace_strict(self.names, default=files.str.replace(r"^.*[/\\]", ""))
             metadata = metadata.with_columns(file=spectra.column("file").fill_null(names))
         self.mz += spectra.mz.data
         self.intensity += spectra.intensity.data

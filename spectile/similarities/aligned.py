@@ -217,7 +217,8 @@ class Aligned(Preprocessing, Reversible, IndexedSimilarity):
         score = self.score_first_pair(self._directed(scorer))[0]
         mz, values = theirs.spectra.mz, theirs.side.terms[:, VALUE]
         if built := int(np.isfinite(scorer.column.mz).sum()):
-            mz, values = scorer.column.mz[:built], scorer.column.terms[:built, VALUE]
+            mz = self._measured(scorer.column.mz[:built], theirs.spectra)
+            values = scorer.column.terms[:built, VALUE]
         own, listed = ours.side.terms[:, VALUE], scorer.pairs[: np.argmax(scorer.pairs[:, 0] < 0)]
         pairs = [(peak, row) for row, peak in listed if min(own[peak], values[row]) >= 0]
         return Alignment(
@@ -226,6 +227,19 @@ class Aligned(Preprocessing, Reversible, IndexedSimilarity):
             np.array(pairs, np.int64).reshape(-1, 2),
             score,
         )
+
+    def _measured(self, column: Floats, reference: Spectra) -> Floats:
+        """The library's own m/z for a column in which step M has put the query's.
+
+        Where M merged several peaks, the highest stands for them.
+        """
+        if len(column) == len(reference.mz):
+            return reference.mz
+        measured = column.copy()
+        for row in np.flatnonzero(~np.isin(column, reference.mz)):
+            is_near = np.abs(reference.mz - column[row]) <= self.window.at(column[row])
+            measured[row] = reference.mz[np.argmax(reference.intensity * is_near)]
+        return measured
 
 
 @dataclass(frozen=True, kw_only=True)

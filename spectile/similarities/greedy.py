@@ -21,9 +21,11 @@ from spectile.spectra.peaks import (
     each_peak,
     keep_highest,
     scale_base_peak,
+    singly_charged_precursors,
     sum_into_bins,
     unit_weights,
     weigh,
+    without_precursor,
 )
 from spectile.spectra.preprocessing import PeakChoice, run_steps, without_zeros
 
@@ -47,6 +49,7 @@ class GreedySimilarity(PeakChoice, Reversible, IndexedSimilarity):
     index_cost = 25  # the sieve makes most pairs cheap
 
     def weighed(self, spectra: Spectra) -> Spectra:
+        spectra = without_precursor(spectra, self.remove_precursor)
         if len((filters := self.kernel_steps("FN")).letters):
             spectra = without_zeros(run_steps(spectra, filters))
         return weigh(keep_highest(spectra, self.max_peaks), self.mz_power, self.intensity_power)
@@ -148,20 +151,36 @@ class Cosine(GreedySimilarity):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModifiedCosine(Cosine):
-    """Peaks also match when shifted by the precursors' difference, if it exceeds the tolerance."""
+class Shifting(Cosine):
+    """Peaks match at the same loss from the precursor."""
 
-    name: str = "modified_cosine"
+    charge_aware: bool = False  # fragments are taken as singly charged, whatever the precursor
+
     shifted = True
+
+    def columns(self, spectra: Spectra) -> list[str]:
+        return [*super().columns(spectra), *(["charge"] if self.charge_aware else [])]
+
+    def weighed(self, spectra: Spectra) -> Spectra:
+        spectra = super().weighed(spectra)
+        if not self.charge_aware:
+            return spectra
+        return replace(spectra, precursor_mz=singly_charged_precursors(spectra))
 
 
 @dataclass(frozen=True, kw_only=True)
-class NeutralLoss(Cosine):
+class ModifiedCosine(Shifting):
+    """Peaks also match when shifted by the precursors' difference, if it exceeds the tolerance."""
+
+    name: str = "modified_cosine"
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeutralLoss(Shifting):
     """Peaks below the precursor match where their losses from it agree."""
 
     name: str = "neutral_loss"
     direct = False
-    shifted = True
 
     def weighed(self, spectra: Spectra) -> Spectra:
         spectra = super().weighed(spectra)
@@ -183,7 +202,9 @@ class Binned(GreedySimilarity):
         return Tolerance(self.bin_width / 4)
 
     def weighed(self, spectra: Spectra) -> Spectra:
-        spectra = _with_precursor_peak(scale_base_peak(super().weighed(spectra), 100), 100)
+        spectra = scale_base_peak(super().weighed(spectra), 100)
+        # Before the precursor is added, which must not be a spectrum's only peak.
+        spectra = _with_precursor_peak(spectra.keep_peaks(spectra.mz < BINNED_MZ_LIMIT), 100)
         spectra = spectra.keep_peaks(spectra.mz < BINNED_MZ_LIMIT)
         return sum_into_bins(spectra, np.floor(spectra.mz / self.bin_width) * self.bin_width)
 

@@ -3,17 +3,53 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from spectile.arrays import Floats, Ints, read_only, reduce_rows, row_of_each
 from spectile.errors import InputError
 from spectile.kernels.greedy import scale_to_unit
 from spectile.kernels.top_k import mark_highest, new_batch
 from spectile.spectra import Spectra
+from spectile.spectra.kinds import EI
+
+PROTON = 1.00727646688
 
 
 def each_peak(values: Floats, spectra: Spectra) -> Floats:
     """A value of each spectrum, repeated for each of its peaks."""
     return np.repeat(values, spectra.sizes)
+
+
+def selected_precursors(spectra: Spectra) -> Floats:
+    """The m/z that were selected for fragmentation. NaN for EI, whatever its record gives."""
+    is_ei = spectra.column("spectrum_kind").eq_missing(EI).to_numpy()
+    return np.where(is_ei, np.nan, spectra.precursor_mz)
+
+
+def singly_charged_precursors(spectra: Spectra) -> Floats:
+    """Each precursor's m/z if it had one charge, by losing or gaining protons."""
+    charges = spectra.column("charge").cast(pl.Float64, strict=False).fill_null(0).to_numpy()
+    is_negative = spectra.column("polarity").eq_missing("negative").to_numpy() | (charges < 0)
+    sizes = np.abs(charges).clip(1)
+    return np.asarray(
+        spectra.precursor_mz * sizes - (sizes - 1) * np.where(is_negative, -PROTON, PROTON)
+    )
+
+
+def without_precursor(spectra: Spectra, window: float) -> Spectra:
+    """Drop the peaks that lie less than `window` Da from the selected precursor."""
+    if not window:
+        return spectra
+    distances = np.abs(spectra.mz - each_peak(selected_precursors(spectra), spectra))
+    return spectra.keep_peaks(~(distances < window))
+
+
+def nominal_masses(mz: Floats) -> Floats:
+    """Whole masses. Hydrogen puts heavy ions well above theirs, so those round up later.
+
+    The turning point rises from a fraction of 0.5 at m/z 250 to 0.65 at m/z 500.
+    """
+    return np.floor(mz + np.clip(0.65 - 0.0006 * mz, 0.35, 0.5))
 
 
 def keep_highest(spectra: Spectra, limit: int | None) -> Spectra:

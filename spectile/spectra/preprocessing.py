@@ -13,7 +13,7 @@ from spectile.kernels import steps as kernels
 from spectile.kernels.top_k import new_batch
 from spectile.parameters import Settings, Tolerance
 from spectile.spectra import Spectra
-from spectile.spectra.peaks import keep_highest, sum_into_bins
+from spectile.spectra.peaks import keep_highest, nominal_masses, sum_into_bins, without_precursor
 
 DEFAULT_ORDERS = {"hrms": "FCNMWL", "nrms": "FNLW"}
 
@@ -28,6 +28,7 @@ class PeakChoice(Settings):
     intensity_max: float | None = None
     noise_threshold: float = 0.0
     max_peaks: int | None = None
+    remove_precursor: float = 0.0
     mz_power: float = 0.0
     intensity_power: float = 1.0
 
@@ -106,8 +107,9 @@ class Preprocessing(PeakChoice):
 
     def preprocess(self, spectra: Spectra, letters: str | None = None) -> Spectra:
         """Round to nominal mass if the mode says so, and apply `letters`: by default all but M."""
+        spectra = without_precursor(spectra, self.remove_precursor)
         if self.mode == "nrms":
-            spectra = sum_into_bins(spectra, np.floor(spectra.mz + 0.5))
+            spectra = sum_into_bins(spectra, nominal_masses(spectra.mz))
         spectra = keep_highest(spectra, self.max_peaks)
         letters = (self.letters if letters is None else letters).replace("M", "")
         for is_centroiding, run in groupby(letters, lambda letter: letter == "C"):

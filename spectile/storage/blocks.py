@@ -8,11 +8,12 @@ import polars as pl
 
 from spectile.arrays import Array
 from spectile.spectra import Spectra
+from spectile.spectra.kinds import KIND_COLUMNS
 from spectile.storage.keys import Key
 from spectile.storage.results import Arrays, Store
 
 # The metadata of every block. A column that no job reads can change without a job being redone.
-COLUMNS = ("id", "polarity", "adduct", "formula", "precursor_formula")
+COLUMNS = ("id", "polarity", "adduct", "formula", "precursor_formula", *KIND_COLUMNS)
 _FURTHER = "further_metadata"
 _ARRAYS = ("mz", "intensity", "offsets", "precursor_mz")
 
@@ -74,7 +75,7 @@ def metadata_arrays(spectra: Spectra, columns: Iterable[str] = ()) -> dict[str, 
 
 def metadata_in(arrays: Arrays) -> pl.DataFrame:
     """Undo `metadata_arrays`."""
-    metadata = pl.DataFrame([text_series(name, arrays[name]) for name in COLUMNS])
+    metadata = pl.DataFrame([text_series(name, arrays[name]) for name in COLUMNS if name in arrays])
     if _FURTHER in arrays:
         return metadata.hstack(pl.read_ipc(arrays[_FURTHER].tobytes()))
     return metadata

@@ -1,0 +1,72 @@
+"""The sorts of spectra: EI or MS/MS, with accurate or unit-resolution fragments and precursor."""
+
+from collections.abc import Callable
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from spectile.arrays import Ints
+from spectile.chemistry.compounds import Described
+
+EI, MSMS, UNKNOWN = "EI", "MS/MS", "unknown"
+ACCURATE, UNIT, ABSENT = "accurate", "unit", "none"
+
+# The metadata columns that `judged` adds, with the values that each can hold.
+KIND_VALUES = {
+    "spectrum_kind": (MSMS, EI, UNKNOWN),
+    "fragment_resolution": (ACCURATE, UNIT),
+    "precursor_resolution": (ACCURATE, UNIT, ABSENT),
+}
+KIND_COLUMNS = tuple(KIND_VALUES)
+
+# Up to this many values, Python is quicker than the fixed cost of a polars expression.
+_FEW_VALUES = 256
+
+
+class Sort(NamedTuple):
+    """A spectrum's values in KIND_COLUMNS. One of unknown kind pairs with both kinds."""
+
+    kind: str
+    fragments: str
+    precursor: str
+
+    def describe(self) -> str:
+        """Words that can follow a count, such as `unit-resolution MS/MS`."""
+        scale = "accurate-mass" if self.fragments == ACCURATE else "unit-resolution"
+        words = f"{scale} {'of unknown kind' if self.kind == UNKNOWN else self.kind}"
+        if self.kind == EI or self.precursor == self.fragments:
+            return words
+        precursors = {ACCURATE: "an accurate", UNIT: "a unit-resolution", ABSENT: "no"}
+        return f"{words} with {precursors[self.precursor]} precursor"
+
+
+# A sort's code is its place here. Stored libraries hold codes, so the order must not change.
+SORTS = tuple(Sort(*values) for values in product(*KIND_VALUES.values()))
+
+
+def sort_codes(spectra: Described) -> Ints:
+    """Each judged spectrum's place in SORTS."""
+    codes = np.zeros(len(spectra), np.int64)
+    for name, values in KIND_VALUES.items():
+        codes = codes * len(values) + places_in(spectra.column(name), values).clip(0)
+    return codes
+
+
+def places_in(column: pl.Series, values: tuple[str, ...]) -> Ints:
+    """Each text's place among `values`, in any letter case; -1 if it is none of them."""
+    places = {value.lower(): place for place, value in enumerate(values)}
+    return coded(column, lambda text: places.get(str(text).lower(), -1), -1)
+
+
+def coded(column: pl.Series, code_of: Callable[[Any], int], for_null: int = 0) -> Ints:
+    """A number for each value of a column. In a long one, each distinct value is looked at once."""
+    if len(column) <= _FEW_VALUES:
+        codes = [for_null if value is None else code_of(value) for value in column.to_list()]
+        return np.array(codes, np.int64)
+    distinct = column.drop_nulls().unique()
+    if not len(distinct):
+        return np.full(len(column), for_null)
+    known = pl.Series([code_of(value) for value in distinct], dtype=pl.Int64)
+    return column.replace_strict(distinct, known, default=for_null).cast(pl.Int64).to_numpy()
