@@ -35,9 +35,12 @@ def plot_mirror(
     scale = checked("scale", scale, one_of(*SCALES))
     reading = read_fragments(queries.spectra if isinstance(queries, Library) else queries)
     pairing = Pairing(reading.spectra, Library.of(reading if library is None else library))
-    method = resolve(pairing, user_layer(similarity, config, settings))
+    # Naming both spectra asks for that pair, whatever their kinds.
+    named = {"same_kind": False} if library_id or len(pairing.library) == 1 else {}
+    method = resolve(pairing, named, user_layer(similarity, config, settings))
     query, reference = choose_pair(pairing, method, query_id, library_id, library is None)
-    alignment, caption = method.similarity.align(query, reference), method.similarity.describe()
+    used = method.similarity_for(query, reference)
+    alignment, caption = used.align(query, reference), used.describe()
     figure = mirror.plot_mirror(query, reference, alignment, caption, scale)
     figure.set_label(f"Score {alignment.score:.4f} with {caption}.")
     return figure

@@ -27,7 +27,9 @@ def _check_analogues(arguments: Arguments) -> None:
 @verb(
     "network.graphml",
     "The GraphML file. Tables and settings go to the folder NAME-files beside it.",
-    settings=settings_but("polarity", "adduct", "library_ids", "open", "open_without_precursor"),
+    settings=settings_but(
+        "polarity", "adduct", "library_ids", "open", "open_without_precursor", "remove_precursor"
+    ),
     check=_check_analogues,
 )
 def network(
@@ -71,27 +73,29 @@ def network(
     cosine of square-root intensities within 0.02 Da, without the peaks near the precursor.
     """
     from spectile.matching.configs import user_layer
+    from spectile.matching.methods import counts_of, describe_counts
     from spectile.matching.network_methods import NetworkMethod
     from spectile.matching.network_tables import edges_table, nodes_table
     from spectile.matching.networks import components, limit_components
     from spectile.results.network import Network
 
-    layer = user_layer(similarity, config, settings)
+    layer, saved = user_layer(similarity, None, settings), user_layer(similarity, config, None)
     run.claim(Network)
     own = run.read(spectra).spectra
     references = None if library is None else run.library(library)
-    linking = NetworkMethod.resolve(own, layer, remove_precursor)
+    linking = NetworkMethod.resolve(own, layer, remove_precursor, saved)
     methods, compared, hits = {"network": linking.method}, linking.compared(own), None
     links = limit_components(
         linking.edges(compared, top_k, run.searcher), len(own), max_component_size
     )
     if references is not None:
         methods["library"], hits = linking.library_hits(
-            own, references, layer, library_min_score, analogues, run.searcher
+            own, references, saved | layer, library_min_score, analogues, run.searcher
         )
-    reasons = linking.method.similarity.unscorable(compared)
+    reasons = linking.method.unscorable(compared)
     nodes = nodes_table(own, components(links, len(own)), reasons, hits)
-    edges = edges_table(compared, linking.method.similarity.runnable_here(), links, nodes)
+    edges = edges_table(compared, linking.method, links, nodes)
+    run.tell(f"Spectra: {describe_counts(counts_of(own))}.")
     described = {role: method.settings() for role, method in methods.items()}
     run.resolved(methods=described, remove_precursor=linking.window)
     run.tell(*(f"{role.capitalize()}: {method.describe()}." for role, method in methods.items()))

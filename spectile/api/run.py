@@ -99,8 +99,9 @@ class Run(Generic[Outcome]):
         return library
 
     def method(self, pairing: Pairing, *layers: Layer) -> Method:
-        """`resolve`, with the method's cautions added to the run's remarks."""
+        """`resolve`, with the sorts of spectra told, and the method's cautions noted."""
         method = resolve(pairing, *layers)
+        self.tell(*(found for found in pairing.findings() if found not in self.record.findings))
         self.note(*pairing.cautions(method))
         return method
 

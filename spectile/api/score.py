@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MAX_SCORES = 10**9  # at 8 bytes each
 _OF_CANDIDATES = (
     "precursor_tolerance open open_without_precursor polarity adduct library_ids same_polarity "
-    "same_formula min_score min_matched_peaks"
+    "same_kind same_formula min_score min_matched_peaks"
 )
 
 
@@ -45,25 +45,29 @@ def score(
     """
     import numpy as np
 
-    from spectile.formats.reading import read_source
+    from spectile.formats.reading import Reading, read_source
     from spectile.matching.configs import user_layer
     from spectile.matching.library import Library
     from spectile.matching.methods import Pairing
     from spectile.matching.scores import score_blocks
-    from spectile.matching.tiles import score_pairs
     from spectile.results.scores import Scores
+    from spectile.spectra.judging import judged
 
     def whole(source: Any) -> "Spectra":
         reading = read_source(source.spectra if isinstance(source, Library) else source)
         run.remark(reading.remarks)
-        return reading.spectra
+        return judged(reading.spectra)
 
     run.claim(Scores)
     left = whole(queries)
     right = left if library is None else whole(library)
-    method = run.method(Pairing(left, Library.of(right)), user_layer(similarity, config, settings))
+    # Every pair gets a score, so only the similarity's settings count.
+    layer = user_layer(similarity, config, settings)
+    layer = {name: value for name, value in layer.items() if name not in _OF_CANDIDATES.split()}
+    every_pair = {"same_kind": False, "open": True}
+    method = run.method(Pairing(left, Library.of(Reading.of(right))), layer, every_pair)
     run.resolved(pairs=pairs is not None, method=method.similarity.settings())
-    run.tell(f"Scored with {method.similarity.describe()}.")
+    run.tell(f"Scored with {method.describe_similarities()}.")
     common: dict[str, Any] = {"record": run.record, "method": method}
     common |= {"query_ids": left.column("id"), "library_ids": right.column("id")}
     if pairs is None:
@@ -72,10 +76,10 @@ def score(
                 f"{len(left):,} x {len(right):,} scores exceed the limit of {MAX_SCORES:,} in "
                 "memory. List --pairs, or let `search` write --all-scores to a file."
             )
-        blocks = score_blocks(left, right, method.similarity)
+        blocks = score_blocks(left, right, method)
         return Scores(scores=np.concatenate([np.empty((0, len(right))), *blocks]), **common)
     rows = _rows_of(pairs, left, right)
-    scores, matched = score_pairs(method.similarity, left, right, rows[:, 0], rows[:, 1])
+    scores, matched = method.score_pairs(left, right, rows[:, 0], rows[:, 1])
     for spectra, own in zip((left, right), rows.T, strict=True):
         scores[method.similarity.unscorable(spectra).is_not_null().to_numpy()[own]] = np.nan
     peaks = matched if method.similarity.matches_peaks else None

@@ -74,7 +74,7 @@ def search(
         from spectile.formats.matrices import write_scores
         from spectile.matching.scores import score_blocks
 
-        blocks = score_blocks(reading.spectra, library.spectra, method.similarity.runnable_here())
+        blocks = score_blocks(reading.spectra, library.spectra, method)
         write_scores(Path(all_scores), reading.spectra.column("id"), library.column("id"), blocks)
     return Hits(
         record=run.record,

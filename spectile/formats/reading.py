@@ -212,9 +212,9 @@ def _distinct_names(inputs: Iterable[tuple[Path, str]]) -> dict[str, str]:
         namesakes.setdefault(path.name, set()).add(path)
     names = {}
     for paths in (paths for paths in namesakes.values() if len(paths) > 1):
-        parts = {path: path.absolute().parts for path in paths}
-        shared = len(os.path.commonprefix([own[:-1] for own in parts.values()]))
-        names |= {as_text(path): as_text("/".join(own[shared:])) for path, own in parts.items()}
+        folders = [set(path.absolute().parents) for path in paths]
+        shared = len(set.intersection(*folders))
+        names |= {as_text(p): as_text("/".join(p.absolute().parts[shared:])) for p in paths}
     return names
 
 

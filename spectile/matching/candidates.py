@@ -15,7 +15,10 @@ from spectile.kernels.search import Pool
 from spectile.parameters import Settings, Tolerance
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
+from spectile.spectra.kinds import sort_codes
 
+# In binary, two precursors that were written 0.01 apart may lie a little further apart.
+ROUNDING = 1e-9
 _NO_ROWS = np.empty(0, np.int64)
 _NO_INDICES = np.empty(0)
 
@@ -43,6 +46,7 @@ class Candidates(Settings):
     same_formula: bool = False  # in place of a precursor window
     min_score: float | None = None
     min_matched_peaks: int = 0
+    sorts: tuple[int, ...] | None = None  # of library spectra, by their codes; None for all
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,6 +73,8 @@ class Candidates(Settings):
                 admitted &= library.column(column).eq_missing(wanted).to_numpy()
         if self.library_ids is not None:
             admitted &= library.column("id").is_in(self.library_ids).to_numpy()
+        if self.sorts is not None:
+            admitted &= np.isin(sort_codes(library), self.sorts)
         return admitted
 
     def flags(self, spectra: Spectra, similarity: Similarity) -> Array:
@@ -96,7 +102,7 @@ class Candidates(Settings):
         high: Any = None
         if self.precursor_tolerance is not None:
             precursors = queries.precursor_mz
-            distance = self.precursor_tolerance.at(precursors)
+            distance = self.precursor_tolerance.at(precursors) + ROUNDING
             low, high = precursors - distance, precursors + distance
             keyless = np.isnan(precursors).nonzero()[0]
         elif (keys := self.keys(queries)) is not None:

@@ -3,15 +3,21 @@
 import numpy as np
 import polars as pl
 
-from spectile.arrays import Ints, reduce_rows
+from spectile.arrays import Ints
 from spectile.formats.reading import Reading
 from spectile.matching.library import Library
-from spectile.matching.methods import Method
-from spectile.matching.tiles import score_pairs
+from spectile.matching.passes import Method
+from spectile.matching.reasons import reasons_for
 from spectile.neighbours import Neighbours
 from spectile.spectra import Spectra
+from spectile.spectra.judging import judged
+from spectile.spectra.peaks import each_peak, selected_precursors
 
 LIBRARY_COLUMNS = ("name", "formula", "smiles", "inchikey")
+# The precursor's own peak and its isotopes lie within these distances of it, at any resolution.
+BELOW_PRECURSOR, ABOVE_PRECURSOR = 0.7, 4.5
+# Where those peaks are moved so that they match nothing. The query's and the library's differ.
+_OUT_OF_REACH = 20_000.0, 40_000.0
 
 
 def found_hits(neighbours: Neighbours) -> tuple[Ints, Ints, Ints]:
@@ -32,42 +38,37 @@ def hits_table(
     `query_row` and `library_row` count from 0 in what `spectile.read` gives, and tell repeated ids
     apart. The query records that could not be read come last. `part` picks some queries.
     """
-    spectra, similarity = queries.spectra, method.similarity.runnable_here()
+    spectra = judged(queries.spectra)
     part = part or slice(0, len(spectra))
     query_rows, places, library_rows = found_hits(neighbours[part])
     query_rows = query_rows + part.start
     used, slots = np.unique(library_rows, return_inverse=True)
-    found = library.take(used)
-    matched = pl.repeat(None, len(query_rows), dtype=pl.Int64, eager=True)
-    if similarity.matches_peaks:
-        matched = pl.Series(score_pairs(similarity, spectra, found, query_rows, slots)[1])
+    found = judged(library.take(used))
+    matched, fragments = matched_counts(method, spectra, found, query_rows, slots)
+    further = method.similarity.runnable_here().hit_columns(spectra, found, query_rows, slots, used)
     difference = spectra.precursor_mz[query_rows] - found.precursor_mz[slots]
-    further = similarity.hit_columns(spectra, found, query_rows, slots, used)
+    ratio = selected_precursors(spectra)[query_rows] / selected_precursors(found)[slots]
     hits = pl.DataFrame(
         {
             "query_row": query_rows,
             "rank": np.arange(len(query_rows)) - np.searchsorted(query_rows, query_rows) + 1,
-            "library_id": found.metadata["id"][slots],
+            "library_id": found.column("id")[slots],
             "score": neighbours.scores[query_rows, places],
             "matched_peaks": matched,
+            "matched_fragments": fragments,
             **further,
             "precursor_difference": difference.round(6),
-            **{name: found.column(name)[slots] for name in LIBRARY_COLUMNS},
-            **{
-                f"library_{name}": found.metadata[name][slots]
-                for name in ("adduct", "file")
-                if name in found.metadata.columns
-            },
+            "ppm_error": (1e6 * (ratio - 1)).round(2),
+            **{name: column[slots] for name, column in _about_library(found).items()},
             "library_row": library.source_rows(library_rows),
         }
     ).with_columns(pl.col(pl.Float64, pl.Float32).fill_nan(None))
     without = np.setdiff1d(np.arange(part.start, part.stop), query_rows)
     misses = pl.DataFrame(
-        {"query_row": without, "reason": _reasons(spectra[without], library, method)}
+        {"query_row": without, "reason": reasons_for(spectra[without], library, method)}
     )
     table = pl.concat([hits, misses], how="diagonal").sort("query_row", maintain_order=True)
-    own = [name for name in ("feature_id", "file") if name in spectra.metadata.columns]
-    about = spectra.metadata.select(pl.col("id").alias("query_id"), *own)[table["query_row"]]
+    about = _about_queries(spectra)[table["query_row"]]
     table = about.hstack(
         table.with_columns(query_row=queries.source_rows(table["query_row"].to_numpy()))
     )
@@ -78,33 +79,65 @@ def hits_table(
             + pl.concat_str("file", "record", "reason", separator=", ", ignore_nulls=True),
         )
         table = pl.concat([table, unread], how="diagonal")
-    last = [*own, "query_row", "library_row", "reason"]
+    last = [*about.columns[1:], "query_row", "library_row", "reason"]
     return table.select(pl.exclude(last), *last)
 
 
-def _reasons(queries: Spectra, library: Library, method: Method) -> pl.Series:
-    """Why each of these queries has no hit."""
-    if not len(queries):
-        return pl.Series(dtype=pl.String)
-    candidates = method.candidates
-    sizes = library.pool_sizes(queries, method.similarity, candidates)
-    window = candidates.precursor_tolerance
-    no_precursor = np.isnan(queries.precursor_mz) & bool(
-        window and not candidates.open_without_precursor
+def matched_counts(
+    method: Method, queries: Spectra, library: Spectra, query_rows: Ints, library_rows: Ints
+) -> tuple[pl.Series, pl.Series]:
+    """Each listed pair's matched peaks, and how many of those are not a precursor or its isotopes.
+
+    Both are null under a similarity that matches no peaks.
+    """
+    if not method.similarity.matches_peaks:
+        unknown = pl.repeat(None, len(query_rows), dtype=pl.Int64, eager=True)
+        return unknown, unknown
+    used, query_rows = np.unique(query_rows, return_inverse=True)
+    sides = judged(queries)[used], judged(library)
+    matched = method.score_pairs(*sides, query_rows, library_rows)[1]
+    first, second = map(_with_precursor_moved, sides, _OUT_OF_REACH)
+    if first is sides[0] and second is sides[1]:
+        return pl.Series(matched), pl.Series(matched)
+    fragments = method.score_pairs(first, second, query_rows, library_rows)[1]
+    return pl.Series(matched), pl.Series(np.minimum(fragments, matched))
+
+
+def _with_precursor_moved(spectra: Spectra, distance: float) -> Spectra:
+    """Dropping the peaks instead would change which others pass a relative threshold."""
+    above = spectra.mz - each_peak(selected_precursors(spectra), spectra)
+    is_precursor = (above > -BELOW_PRECURSOR) & (above < ABOVE_PRECURSOR)
+    if not is_precursor.any():
+        return spectra
+    mz = spectra.mz + distance * is_precursor
+    return Spectra.from_arrays(
+        mz, spectra.intensity, spectra.offsets, spectra.precursor_mz, spectra.metadata
     )
-    limited = candidates.min_score is not None or candidates.min_matched_peaks > 0
-    in_window = f" has its precursor within {window}" if window else ""
-    reasons = {
-        "all its intensities are zero": reduce_rows(np.maximum, queries.intensity, queries.offsets)
-        == 0,
-        "no precursor m/z, which the precursor window needs": no_precursor,
-        f"no candidate in the library{in_window}": sizes == 0,
+
+
+def _about_queries(spectra: Spectra) -> pl.DataFrame:
+    present = spectra.metadata.columns
+    return pl.DataFrame(
+        {
+            "query_id": spectra.column("id"),
+            "query_name": spectra.column("name"),
+            "query_precursor_mz": pl.Series(spectra.precursor_mz, nan_to_null=True),
+            "retention_time": spectra.column("retention_time", pl.Float64),
+            **{name: spectra.column(name) for name in ("feature_id", "file") if name in present},
+        }
+    )
+
+
+def _about_library(found: Spectra) -> dict[str, pl.Series]:
+    present = found.metadata.columns
+    # An energy such as "35 % (nominal)" or a ramp is only kept as text.
+    energy = found.column("collision_energy").cast(pl.String).str.strip_suffix(".0")
+    return {
+        **{name: found.column(name) for name in LIBRARY_COLUMNS},
+        "library_precursor_mz": pl.Series(found.precursor_mz),
+        "library_adduct": found.column("adduct"),
+        "library_polarity": found.column("polarity"),
+        "library_collision_energy": found.column("collision_energy_text").fill_null(energy),
+        "library_instrument": found.column("instrument_type").fill_null(found.column("instrument")),
+        **({"library_file": found.column("file")} if "file" in present else {}),
     }
-    otherwise = (
-        "no candidate reaches the minimum score and matched peaks"
-        if limited
-        else ("every candidate scores 0: none shares a peak with it after preprocessing")
-    )
-    cases = [pl.when(pl.Series(rows)).then(pl.lit(why)) for why, rows in reasons.items()]
-    unscorable = method.similarity.unscorable(queries).to_frame("reason")
-    return unscorable.select(pl.coalesce("reason", *cases, pl.lit(otherwise))).to_series()

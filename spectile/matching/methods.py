@@ -1,100 +1,169 @@
-"""From layers of settings to a method: a similarity with its candidates."""
+"""From layers of settings to a method: for each sort of pair, a similarity with its candidates."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from spectile.errors import InputError
 from spectile.matching.candidates import Candidates
+from spectile.matching.defaults import AUTO, Auto, choose, for_search, kind_of
 from spectile.matching.library import Library
-from spectile.matching.summary import mostly, summarise
-from spectile.parameters import Tolerance, canonical_name, checked
-from spectile.similarities.catalogue import kind_named, similarity_named
+from spectile.matching.passes import Layer, Method, PairSort, Pass, distinct
+from spectile.parameters import canonical_name, checked
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
+from spectile.spectra.judging import judged
+from spectile.spectra.kinds import ABSENT, EI, MSMS, SORTS, sort_codes
 
-AUTO = "auto"
-# What `auto` chooses, unless a setting is given. docs/matching.md has the accuracies behind it.
-FOR_EI = "aligned_cosine", {"mz_power": 1.3, "intensity_power": 0.53}
-FOR_MSMS = "entropy", {"centroid_window": 0.01}
-PRECURSOR_WINDOWS = {"hrms": Tolerance(0.01), "nrms": Tolerance(0.7)}
+__all__ = [
+    "AUTO", "Layer", "Method", "Pairing", "kind_of", "merged", "own_settings", "resolve"
+]  # fmt: skip
 
-_IS_EI = pl.col("ionization") == "EI"
-
-# Settings by name. `similarity` is a name or an object, and `open` lifts a precursor window.
-Layer = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Method:
-    """A similarity, and the candidates among which a query is searched."""
-
-    similarity: Similarity
-    candidates: Candidates
-    notes: tuple[str, ...] = field(default=(), compare=False, repr=False)  # for the user
-
-    def settings(self) -> dict[str, Any]:
-        """All that it takes to make this method again, whatever the spectra."""
-        similarity = self.similarity
-        return {"similarity": similarity.name} | similarity.settings() | self.candidates.settings()
-
-    def layer(self) -> Layer:
-        """This method as a layer of settings, in which the similarity keeps its class."""
-        return self.candidates.settings() | {"similarity": self.similarity}
-
-    def describe(self) -> str:
-        """One line on the similarity and the candidates."""
-        return f"{self.similarity.describe()}; {self.candidates.describe()}"
+# How many spectra there are of each sort, by its code; the most common first.
+Counts = dict[int, int]
 
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
-    """Queries and a library. Their kind decides the settings that a user leaves open."""
+    """Queries and a library. Their sorts decide the settings that a user leaves open."""
 
     queries: Spectra
     library: Library
 
-    @cached_property
-    def summaries(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        return summarise(self.queries), self.library.summary
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "queries", judged(self.queries))
 
     @cached_property
-    def nominal(self) -> bool:
-        return any(mostly(side, _IS_EI | pl.col("integer_mz")) for side in self.summaries)
+    def query_counts(self) -> Counts:
+        """All that `resolve` reads of the queries."""
+        return counts_of(self.queries)
 
     @cached_property
-    def has_precursors(self) -> bool:
-        """Whether both sides are MS/MS with precursors. That of an EI spectrum is not measured."""
-        return all(s["has_precursor"].any() and not mostly(s, _IS_EI) for s in self.summaries)
+    def library_counts(self) -> Counts:
+        summary = self.library.summary
+        return _ranked(np.bincount(summary["sort"].to_numpy(), summary["count"].to_numpy()))
+
+    def findings(self) -> list[str]:
+        """What the spectra were judged to be."""
+        sides = {"Queries": self.query_counts, "Library": self.library_counts}
+        return [f"{role}: {describe_counts(counts)}." for role, counts in sides.items() if counts]
 
     def cautions(self, method: Method) -> list[str]:
         """What a user must be told about searching these spectra with a method."""
         similarity = method.similarity
         about_queries = similarity.notes_on(self.queries, "queries")
-        return [*method.notes, *about_queries, *self.library.cautions(similarity)]
+        return [
+            *method.notes,
+            *self._unpaired(method),
+            *self._without_precursor(method),
+            *about_queries,
+            *self.library.cautions(similarity),
+        ]
+
+    def _unpaired(self, method: Method) -> list[str]:
+        if method.mixed is None or not self.library_counts:
+            return []
+        searched = {code for own in method.mixed for code in own.query_sorts or self.query_counts}
+        left = {code: n for code, n in self.query_counts.items() if code not in searched}
+        if not left:
+            return []
+        kind = SORTS[next(iter(left))].kind
+        return [
+            f"{sum(left.values()):,} of the queries are {kind} spectra, but the library has only "
+            f"{MSMS if kind == EI else EI} spectra, so they can have no hit. Use a library of "
+            f"{kind} spectra, or pair the kinds with --no-same-kind."
+        ]
+
+    def _without_precursor(self, method: Method) -> list[str]:
+        """Where a window is used, say what becomes of the library spectra that lack a precursor."""
+        windows = [own.candidates for own in method.passes if own.candidates.precursor_tolerance]
+        if not windows:
+            return []
+        lacking = sum(
+            count
+            for code, count in self.library_counts.items()
+            if SORTS[code].precursor == ABSENT and SORTS[code].kind != EI
+        )
+        if not lacking:
+            return []
+        fate = "so the precursor window leaves them out"
+        if windows[0].open_without_precursor:
+            fate = "so they are candidates for every query"
+        return [f"{lacking:,} of the library spectra have no precursor m/z, {fate}."]
 
 
-def resolve(pairing: Pairing, *layers: Layer) -> Method:
+def counts_of(spectra: Spectra) -> Counts:
+    """How many judged spectra there are of each sort."""
+    return _ranked(np.bincount(sort_codes(spectra)))
+
+
+def _ranked(counts: Any) -> Counts:
+    found = {code: int(count) for code, count in enumerate(counts.tolist()) if count}
+    return dict(sorted(found.items(), key=lambda item: -item[1]))
+
+
+def describe_counts(counts: Counts) -> str:
+    """Such as `2,400 accurate-mass MS/MS, 12 unit-resolution EI`."""
+    totals: dict[str, int] = {}
+    for code, count in counts.items():
+        words = SORTS[code].describe()
+        totals[words] = totals.get(words, 0) + count
+    return ", ".join(f"{count:,} {words}" for words, count in totals.items())
+
+
+def resolve(pairing: Pairing, *layers: Layer, auto: Auto = for_search) -> Method:
     """The method that layers of settings ask for. A later layer overrides an earlier one."""
-    settings = merged(*layers)
-    chosen = settings.pop("similarity", AUTO)
-    if checked("open", settings.pop("open", False)):
-        settings["precursor_tolerance"] = None
-    if chosen == AUTO:
-        chosen, settings = _auto(pairing, settings)
-    elif isinstance(chosen, str) and "mode" in kind_named(chosen).parameter_names():
-        settings["mode"] = _mode(pairing, settings)
-    limits = {key: settings.pop(key) for key in Candidates.parameter_names() if key in settings}
-    similarity = similarity_named(chosen, **settings)
-    candidates, notes = _fit_to_library(Candidates(**limits), pairing.library)
-    if candidates.min_matched_peaks and similarity.embeds:
-        raise InputError(f"{similarity.name} matches no peaks, so leave out min_matched_peaks.")
+    asked = merged(*layers)
+    given, notes = _fit_to_library(asked, pairing.library)
+    query_sorts, library_sorts = list(pairing.query_counts) or [0], list(pairing.library_counts)
+    passes = _passes(query_sorts, library_sorts or query_sorts, given, auto)
+    if passes:
+        similarity, candidates = passes[0].similarity, replace(passes[0].candidates, sorts=None)
+    else:
+        first = SORTS[query_sorts[0]]
+        similarity, candidates = choose(PairSort.of(first, first), given, auto)
     if similarity.ceiling > 1:
         notes.append("With entropy_order above 1, renyi is unbounded: scores can leave 0..1.")
-    return Method(similarity, candidates, tuple(notes))
+    is_plain = passes == [Pass(similarity, candidates)]
+    return Method(similarity, candidates, tuple(notes), None if is_plain else tuple(passes), asked)
+
+
+def _passes(queries: list[int], library: list[int], given: Layer, auto: Auto) -> list[Pass]:
+    """As few passes as cover the pairs of these sorts, in the order of the sorts.
+
+    The library's sorts are grouped for each sort of query alone. So a pass's candidates do not
+    depend on the other queries, and a library can keep what it has prepared for them.
+    """
+    same_kind = checked("same_kind", given.get("same_kind", True))
+    choices: dict[PairSort, tuple[Similarity, Candidates]] = {}
+    ways: list[tuple[Pass, int]] = []
+    for query in queries:
+        pairs = {
+            code: PairSort.of(SORTS[query], SORTS[code])
+            for code in library
+            if not (same_kind and {SORTS[query].kind, SORTS[code].kind} == {EI, MSMS})
+        }
+        for pair in set(pairs.values()) - choices.keys():
+            choices[pair] = choose(pair, given, auto)
+        for choice in distinct(choices[pair] for pair in pairs.values()):
+            alike = {code: pair for code, pair in pairs.items() if choices[pair] == choice}
+            candidates = replace(choice[1], sorts=_unless_all(list(alike), library))
+            ways.append((Pass(choice[0], candidates, pairs=tuple(alike.values())), query))
+    passes = []
+    for way in distinct(own for own, _ in ways):
+        users = [(own, query) for own, query in ways if own == way]
+        sorts = _unless_all([query for _, query in users], queries)
+        covered = tuple(dict.fromkeys(pair for own, _ in users for pair in own.pairs))
+        passes.append(replace(way, query_sorts=sorts, pairs=covered))
+    return passes
+
+
+def _unless_all(sorts: list[int], present: list[int]) -> tuple[int, ...] | None:
+    return None if len(sorts) == len(present) else tuple(sorted(sorts))
 
 
 def merged(*layers: Layer) -> dict[str, Any]:
@@ -105,13 +174,6 @@ def merged(*layers: Layer) -> dict[str, Any]:
     return settings
 
 
-def kind_of(similarity: str | Similarity) -> type[Similarity]:
-    """The class whose settings a similarity takes. `auto` takes those of the aligned measures."""
-    if not isinstance(similarity, str):
-        return type(similarity_named(similarity))
-    return kind_named(FOR_EI[0] if canonical_name(similarity) == AUTO else similarity)
-
-
 def own_settings(layer: Layer, compared: Iterable[str | Similarity]) -> dict[str, Any]:
     """Where several similarities share settings: those that are not only for the others."""
     for_any = {name for other in compared for name in kind_of(other).parameter_names()}
@@ -119,30 +181,12 @@ def own_settings(layer: Layer, compared: Iterable[str | Similarity]) -> dict[str
     return {name: value for name, value in layer.items() if name not in for_others}
 
 
-def _mode(pairing: Pairing, settings: Layer) -> str:
-    if settings.get("mode") is not None:
-        return str(checked("mode", settings["mode"]))
-    order = checked("order", settings.get("order")) or ""
-    accurate = "M" in order or any(key in settings for key in ("tolerance", "centroid_window"))
-    return "nrms" if pairing.nominal and not accurate else "hrms"
-
-
-def _auto(pairing: Pairing, given: Layer) -> tuple[str, dict[str, Any]]:
-    if given.get("model"):
-        raise InputError("Name the similarity that the model is for: ms2deepscore or dreams.")
-    mode = _mode(pairing, given)
-    is_ei = (pairing.nominal or mode == "nrms") and not pairing.has_precursors
-    name, chosen = FOR_EI if is_ei else FOR_MSMS
-    limits: dict[str, Any] = {"same_polarity": not is_ei}
-    if pairing.has_precursors and not checked("same_formula", given.get("same_formula", False)):
-        window = PRECURSOR_WINDOWS["nrms" if pairing.nominal else mode]
-        limits |= {"precursor_tolerance": window, "open_without_precursor": True}
-    return name, {**chosen, **limits, **given, "mode": mode}
-
-
-def _fit_to_library(candidates: Candidates, library: Library) -> tuple[Candidates, list[str]]:
+def _fit_to_library(asked: Layer, library: Library) -> tuple[Layer, list[str]]:
     """Lift the filters that the library cannot answer, and refuse those that leave nothing."""
-    notes, found = [], []
+    filters = {key: asked[key] for key in ("polarity", "adduct", "library_ids") if key in asked}
+    if not filters:
+        return asked, []
+    candidates, notes, found = Candidates(**filters), [], []
     for column in ("polarity", "adduct"):
         if not getattr(candidates, column):
             continue
@@ -150,15 +194,15 @@ def _fit_to_library(candidates: Candidates, library: Library) -> tuple[Candidate
             found.append(f"{column}: {', '.join(values[:8])}")
         else:
             notes.append(f"The library gives no {column}, so that filter is not applied.")
-            lifted: dict[str, Any] = {column: None}
-            candidates = replace(candidates, **lifted)
+            filters[column] = None
     if candidates.library_ids is not None:
         ids, listed = library.column("id"), pl.Series(candidates.library_ids, dtype=pl.String)
+        filters["library_ids"] = candidates.library_ids
         found.append(f"ids: {', '.join(ids[:3])}, ...")
         if len(absent := listed.filter(~listed.is_in(ids.implode()))):
             notes.append(
                 f"The library lacks {len(absent):,} of the listed ids, such as {absent[0]!r}."
             )
-    if found and len(library) and not candidates.admits(library).any():
+    if found and len(library) and not Candidates(**filters).admits(library).any():
         raise InputError(f"No library spectrum passes the filters. It has {'; '.join(found)}.")
-    return candidates, notes
+    return {**asked, **filters}, notes

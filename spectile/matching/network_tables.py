@@ -4,9 +4,9 @@ import polars as pl
 
 from spectile.arrays import Ints
 from spectile.formats.graphml import NOT_IN_XML
-from spectile.matching.tiles import score_pairs
-from spectile.similarities.similarity import Similarity
+from spectile.matching.passes import Method
 from spectile.spectra import Spectra
+from spectile.spectra.peaks import singly_charged_precursors
 
 _OWN_COLUMNS = ("feature_id", "file", "retention_time", "charge", "polarity", "adduct", "formula")
 
@@ -57,19 +57,21 @@ def nodes_table(
 
 
 def edges_table(
-    spectra: Spectra, similarity: Similarity, edges: pl.DataFrame, nodes: pl.DataFrame
+    spectra: Spectra, method: Method, edges: pl.DataFrame, nodes: pl.DataFrame
 ) -> pl.DataFrame:
     """The edges between named nodes, with what is known of each."""
     sources, targets = edges["source"].to_numpy(), edges["target"].to_numpy()
+    similarity = method.similarity.runnable_here()
     further = similarity.hit_columns(spectra, spectra, sources, targets)
+    precursors = singly_charged_precursors(spectra)
     columns = {
         "source": nodes["node"][sources],
         "target": nodes["node"][targets],
         "score": edges["score"],
         **further,
-        "mass_difference": (spectra.precursor_mz[targets] - spectra.precursor_mz[sources]).round(6),
+        "mass_difference": (precursors[targets] - precursors[sources]).round(6),
         "component": nodes["component"][sources],
     }
     if similarity.matches_peaks:
-        columns["matched_peaks"] = score_pairs(similarity, spectra, spectra, sources, targets)[1]
+        columns["matched_peaks"] = method.score_pairs(spectra, spectra, sources, targets)[1]
     return pl.DataFrame(columns, nan_to_null=True)

@@ -8,15 +8,6 @@ from scipy.sparse.csgraph import connected_components
 
 from spectile.arrays import Ints
 from spectile.neighbours import Neighbours
-from spectile.spectra import Spectra
-from spectile.spectra.peaks import each_peak
-
-
-def without_precursor(spectra: Spectra, window: float) -> Spectra:
-    """Drop the peaks within `window` Da of the precursor. Shifted, any two precursors match."""
-    return spectra.keep_peaks(
-        ~(np.abs(spectra.mz - each_peak(spectra.precursor_mz, spectra)) < window)
-    )
 
 
 def mutual_edges(neighbours: Neighbours, k: int) -> pl.DataFrame:

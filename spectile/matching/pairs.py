@@ -28,7 +28,7 @@ def choose_pair(
                 "The query has no candidate. Name one with --library-id, or try --open."
             )
     reference = library.take(np.array([row]))
-    refuse_unscorable(method.similarity, query, reference)
+    refuse_unscorable(method.similarity_for(query, reference), query, reference)
     return query, reference
 
 

@@ -1,22 +1,29 @@
-"""Scores without a search: of listed pairs, or of every pair."""
+"""The scores of every pair, without a search."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from spectile.arrays import Floats
+from spectile.matching.passes import Method
 from spectile.matching.tiles import blocks
-from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
+from spectile.spectra.judging import judged
 
 PAIRS_A_BLOCK = 2**21
 
 
-def score_blocks(queries: Spectra, library: Spectra, similarity: Similarity) -> Iterator[Floats]:
+def score_blocks(queries: Spectra, library: Spectra, method: Method) -> Iterator[Floats]:
     """The matrix of all scores, some queries at a time. A pair without a score has 0."""
-    prepared = similarity.prepare_library(library)
+    queries, library = judged(queries), judged(library)
+    similarities = [similarity.runnable_here() for similarity in method.similarities()]
+    prepared = [similarity.prepare_library(library) for similarity in similarities]
     for part in blocks(len(queries), max(PAIRS_A_BLOCK // max(len(library), 1), 1)):
         block = queries[part]
-        pairs = np.divmod(np.arange(len(block) * len(library)), len(library))
-        scores = similarity.score_prepared(similarity.prepare_queries(block), prepared, *pairs)[0]
+        query_rows, library_rows = np.divmod(np.arange(len(block) * len(library)), len(library))
+        scores = np.empty(len(query_rows))
+        for similarity, places in method.by_similarity(block, library, query_rows, library_rows):
+            sides = similarity.prepare_queries(block), prepared[similarities.index(similarity)]
+            rows = query_rows[places], library_rows[places]
+            scores[places] = similarity.score_prepared(*sides, *rows)[0]
         yield np.nan_to_num(scores).reshape(len(block), len(library))

@@ -2,44 +2,83 @@
 
 import os
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+
+import numpy as np
 
 from spectile.errors import InputError
 from spectile.matching.library import Library
-from spectile.matching.methods import Method
+from spectile.matching.passes import Method, Pass
 from spectile.neighbours import Neighbours
 from spectile.progress import Progress
 from spectile.spectra import Spectra
+from spectile.spectra.judging import judged
+from spectile.spectra.kinds import sort_codes
 
 MAX_NEIGHBOURS = 10**9  # queries x k, at 16 bytes each
 
 
-class Searcher(Protocol):
+class Searcher(ABC):
+    """Merges the passes of each method. A subclass says where a pass runs."""
+
     def __call__(
         self, queries: Spectra, library: Library, methods: Sequence[Method], k: int, title: str
     ) -> Iterator[Neighbours]:
         """Each query's best k under each method in turn. `title` names the work for people."""
+        check_neighbour_count(k, len(queries))
+        if all(method.mixed is None for method in methods):
+            passes = [own for method in methods for own in method.passes]
+            return self.search_passes(queries, library, passes, k, title)
+        return self._merged(judged(queries), library, methods, k, title)
+
+    @abstractmethod
+    def search_passes(
+        self, queries: Spectra, library: Library, passes: Sequence[Pass], k: int, title: str
+    ) -> Iterator[Neighbours]:
+        """The best k of all these queries under each pass in turn."""
+
+    def _merged(
+        self, queries: Spectra, library: Library, methods: Sequence[Method], k: int, title: str
+    ) -> Iterator[Neighbours]:
+        # The passes of all methods that take the same queries go together, as one batch of work.
+        batches: dict[tuple[int, ...] | None, list[Pass]] = {}
+        for method in methods:
+            for own in method.passes:
+                batches.setdefault(own.query_sorts, []).append(own)
+        codes, searches = sort_codes(queries), {}
+        for number, (sorts, passes) in enumerate(batches.items(), 1):
+            if len(rows := np.flatnonzero(passes[0].takes(codes))):
+                part = queries if len(rows) == len(queries) else queries[rows]
+                name = title if len(batches) == 1 else f"{title}, part {number}"
+                searches[sorts] = rows, self.search_passes(part, library, passes, k, name)
+        for method in methods:
+            best = Neighbours.unfilled(len(queries), k)
+            for own in method.passes:
+                if own.query_sorts in searches:
+                    rows, found = searches[own.query_sorts]
+                    both = best[rows].merge(next(found))
+                    best.rows[rows], best.scores[rows] = both.rows, both.scores
+            yield best
 
 
 @dataclass(frozen=True)
-class ThreadSearcher:
+class ThreadSearcher(Searcher):
     """Searches in this process."""
 
     workers: int = 1
     block_size: int | None = None
 
-    def __call__(
-        self, queries: Spectra, library: Library, methods: Sequence[Method], k: int, title: str
+    def search_passes(
+        self, queries: Spectra, library: Library, passes: Sequence[Pass], k: int, title: str
     ) -> Iterator[Neighbours]:
-        check_neighbour_count(k, len(queries))
-        with Progress(title, len(methods), "methods") as progress:
-            for method in methods:
+        with Progress(title, len(passes), "searches") as progress:
+            for own in passes:
                 yield library.nearest(
-                    queries, method.similarity, method.candidates, k, self.workers, self.block_size
+                    queries, own.similarity, own.candidates, k, self.workers, self.block_size
                 )
-                if len(methods) > 1:
+                if len(passes) > 1:
                     progress.advance()
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from spectile.matching.library import Library
-from spectile.matching.methods import Method
-from spectile.matching.searcher import check_neighbour_count
+from spectile.matching.passes import Method, Pass
+from spectile.matching.searcher import Searcher
 from spectile.matching.tiles import blocks
 from spectile.neighbours import Neighbours
 from spectile.plans.jobs import Jobs
@@ -20,37 +20,36 @@ MOST_TRIALS_A_TASK = 10
 
 
 @dataclass(frozen=True, eq=False)
-class JobSearcher:
+class JobSearcher(Searcher):
     jobs: Jobs
     block_size: int | None = None
     _sides: dict[Library, Side] = field(default_factory=dict)
 
-    def __call__(
-        self, queries: Spectra, library: Library, methods: Sequence[Method], k: int, title: str
+    def search_passes(
+        self, queries: Spectra, library: Library, passes: Sequence[Pass], k: int, title: str
     ) -> Iterator[Neighbours]:
-        check_neighbour_count(k, len(queries))
         if library not in self._sides:
             self._sides[library] = Side.library(self.jobs, library.spectra, self.block_size)
         is_small = len(queries) * len(library) <= PAIRS_A_TASK
-        if len(methods) > 1 and is_small and not any(m.similarity.embeds for m in methods):
-            return self._as_trials(queries, self._sides[library], methods, k, title)
-        return self._as_tiles(queries, self._sides[library], methods, k, title)
+        if len(passes) > 1 and is_small and not any(m.similarity.embeds for m in passes):
+            return self._as_trials(queries, self._sides[library], passes, k, title)
+        return self._as_tiles(queries, self._sides[library], passes, k, title)
 
     def _as_tiles(
-        self, queries: Spectra, library: Side, methods: Sequence[Method], k: int, title: str
+        self, queries: Spectra, library: Side, passes: Sequence[Pass], k: int, title: str
     ) -> Iterator[Neighbours]:
         side, searches = Side.queries(self.jobs, queries, self.block_size), []
-        for number, method in enumerate(methods, 1):
-            name = title if len(methods) == 1 else f"{title}, trial {number:,}"
-            how = method.similarity, method.candidates
+        for number, own in enumerate(passes, 1):
+            name = title if len(passes) == 1 else f"{title}, trial {number:,}"
+            how = own.similarity, own.candidates
             searches.append(submit_search(self.jobs, name, side, library, *how, k))
         return (tiles.neighbours(self.jobs) for tiles in searches)
 
     def _as_trials(
-        self, queries: Spectra, library: Side, methods: Sequence[Method], k: int, title: str
+        self, queries: Spectra, library: Side, passes: Sequence[Pass], k: int, title: str
     ) -> Iterator[Neighbours]:
         """Several methods in each job, since one alone would cost less than its task."""
-        similarities = [method.similarity for method in methods]
+        similarities = [own.similarity for own in passes]
         columns = {name for similarity in similarities for name in similarity.columns(queries)}
         stored = put_spectra(self.jobs.store, queries, "queries", columns)
         size = min(PAIRS_A_TASK // (len(queries) * len(library.spectra)), MOST_TRIALS_A_TASK)
@@ -59,10 +58,10 @@ class JobSearcher:
                 title=f"{title}, trials {part.start + 1:,}-{part.stop:,}",
                 queries=stored,
                 library=tuple(library.stored(*similarities)),
-                methods=tuple(methods[part]),
+                methods=tuple(Method(own.similarity, own.candidates) for own in passes[part]),
                 k=k,
             )
-            for part in blocks(len(methods), size)
+            for part in blocks(len(passes), size)
         ]
         for key in [self.jobs.submit("Trials", job) for job in trials]:
             found = Neighbours(**self.jobs.load(key))

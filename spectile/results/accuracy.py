@@ -76,4 +76,4 @@ class TunedMethod(Accuracy):
         super().write_files(folder)
         write_table(self.trials, folder / "trials.csv")
         write_table(self.split, folder / "split.csv")
-        write_config(self.best.settings(), folder / "best.toml")
+        write_config(self.best, folder / "best.toml")

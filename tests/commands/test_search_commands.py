@@ -108,7 +108,7 @@ def test_every_query_has_a_row_and_text_stays_text(tmp_path):
     hits = pl.read_csv(tmp_path / "h.csv")
     assert hits["query_id"].to_list() == ["'=1+1", *list(records)[1:]]
     assert hits["name"].to_list() == ["'@x", None, None, None, None, "'@x", None]
-    causes = ["no candidate", "scores 0", "intensities are zero", "no candidate", "no peaks"]
+    causes = ["no candidate", "scores 0", "intensities are zero", "opposite polarity", "no peaks"]
     for reason, cause in zip(hits["reason"].drop_nulls(), causes, strict=True):
         assert cause in reason
 
