@@ -13,6 +13,8 @@ from typing import Any
 
 from spectile.errors import InputError
 
+_FIRST_GROUP = "[+-]?[1-9][0-9]{0,2}"  # of the digits of a number with thousands marks
+
 
 @dataclass(frozen=True)
 class Tolerance:
@@ -37,9 +39,23 @@ class Tolerance:
         return f"{self.size:.12g} {'ppm' if self.in_ppm else 'Da'}"
 
 
+def _as_plain_number(text: str) -> str:
+    """The text with a decimal point and no thousands marks. ValueError if a comma may be either."""
+    text = text.strip().replace("\u2212", "-")
+    if re.fullmatch(rf"{_FIRST_GROUP},[0-9]{{3}}", text):
+        thousands, decimal = text.replace(",", ""), text.replace(",", ".")
+        raise ValueError(f"written as {thousands} or as {decimal}, since its comma may mean either")
+    for mark, point in (",.", ".,", " .", " ,", "'."):
+        grouped = rf"{_FIRST_GROUP}(\{mark}[0-9]{{3}})+(\{point}[0-9]+)?"
+        if re.fullmatch(grouped, text) and not re.fullmatch(r"[+-]?[0-9]+\.[0-9]+", text):
+            return text.replace(mark, "").replace(point, ".")
+    return text.replace(",", ".")
+
+
 def number(value: Any) -> float:
+    value = _as_plain_number(value) if isinstance(value, str) else value
     try:
-        parsed = float(value.replace(",", ".") if isinstance(value, str) else value)
+        parsed = float(value)
     except (TypeError, ValueError):
         parsed = math.nan
     if not math.isfinite(parsed):
@@ -59,19 +75,26 @@ def positive(value: Any) -> float:
     return parsed
 
 
+def _as_whole(value: Any) -> Any:
+    """Where only a whole number will do, the mark in `1,000` or `1.000` is a thousands mark."""
+    if isinstance(value, str) and re.fullmatch(rf"{_FIRST_GROUP}[.,][0-9]{{3}}", value.strip()):
+        return re.sub("[.,]", "", value)
+    return value
+
+
 def count(value: Any) -> int:
-    if (parsed := not_negative(value)) % 1:
+    if (parsed := not_negative(_as_whole(value))) % 1:
         raise ValueError("a whole number")
     return int(parsed)
 
 
 def positive_count(value: Any) -> int:
-    return count(positive(value))
+    return count(positive(_as_whole(value)))
 
 
 def count_between(least: int, most: int) -> Callable[[Any], int]:
     def parse(value: Any) -> int:
-        if not least <= number(value) <= most:
+        if not least <= number(_as_whole(value)) <= most:
             raise ValueError(f"a whole number from {least:,} to {most:,}")
         return count(value)
 

@@ -73,3 +73,8 @@ def monoisotopic_mass(element: str) -> float:
     from rdkit import Chem
 
     return float(Chem.GetPeriodicTable().GetMostCommonIsotopeMass(element))
+
+
+def mass_of(counts: Mapping[str, int]) -> float:
+    """The monoisotopic mass in Da of these atoms."""
+    return sum(monoisotopic_mass(element) * count for element, count in counts.items())

@@ -5,6 +5,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -86,6 +87,12 @@ def text_pieces(path: Path, size: int = PIECE_BYTES) -> Iterator[str]:
             wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             text = _decode(data + (stream.read() if wide else stream.readline()), path)
             yield text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Each line of the file without its end, and its number from 1."""
+    pieces = (piece.removesuffix("\n").split("\n") for piece in text_pieces(path))
+    return enumerate(chain.from_iterable(pieces), 1)
 
 
 def read_text(path: Path) -> str:

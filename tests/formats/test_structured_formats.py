@@ -8,8 +8,8 @@ import pickle
 import zlib
 
 import numpy as np
-import pynumpress
 import pytest
+import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import netcdf_file
@@ -17,6 +17,7 @@ from scipy.io import netcdf_file
 from spectile import InputError
 from spectile.formats import files
 from spectile.formats.readers import json_records
+from spectile.formats.readers.packed_arrays import mzml_array
 from spectile.formats.reading import read_files
 from tests.formats.test_text_formats import MASSBANK, SIRIUS
 from tests.support.spectra_cases import TEXTS, TWO, assert_same, read_content
@@ -46,29 +47,50 @@ def mzml(*mz_arrays):
     return f"<mzML>{group}</referenceableParamGroup>\n{spectra}</mzML>"
 
 
-LINEAR = bytes(pynumpress.encode_linear(MZ, 1e6))
+def shuffled(values):
+    return values.view(np.uint8).reshape(len(values), -1).T.tobytes()
+
+
+LINEAR = bytes.fromhex(
+    "412e848000000000048e8f0618b93a08a47e8211c21aae10"
+)  # MZ as pynumpress packs it
+DICTIONARY = np.array([48, 4], "<u8").tobytes() + shuffled(MZ[::-1].copy()) + bytes([3, 2, 1, 0])
+DELTA = np.array([*MZ[:2], *(MZ[0] + np.diff(MZ)[1:])])
+SECOND_DELTA = np.array([*MZ[:2], *(MZ[1] + np.diff(MZ, 2))])
 PACKINGS = [
     array(MZ.tobytes(), 1000514, 1000523),
     array(zlib.compress(MZ.tobytes()), 1000514, 1000523, 1000574),
     array(LINEAR, 1000514, 1002312),
     array(zlib.compress(LINEAR), 1000514, 1000521, 1002746),
+    array(zlib.compress(LINEAR), 1000514, 1002312, 1000574),
+    array(zlib.compress(DELTA.tobytes()), 1000514, 1000523, 1003089),
+    array(zlib.compress(SECOND_DELTA.tobytes()), 1000514, 1000523, 1003090),
+    array(zstandard.compress(MZ.tobytes()), 1000514, 1000523, 1003780),
+    array(zstandard.compress(shuffled(MZ)), 1000514, 1000523, 1003781),
+    array(zstandard.compress(DICTIONARY), 1000514, 1000523, 1003782),
+    array(zstandard.compress(LINEAR), 1000514, 1003783),
 ]
 
 
 def test_mzml_in_every_packing(tmp_path):
     spectra = read_content(tmp_path, mzml(*PACKINGS)).spectra
-    assert spectra.mz == pytest.approx(np.tile(MZ, 4), abs=1e-6)
-    assert spectra.intensity.tolist() == INTENSITY.tolist() * 4
+    assert spectra.mz == pytest.approx(np.tile(MZ, len(PACKINGS)), abs=1e-6)
+    assert spectra.intensity.tolist() == INTENSITY.tolist() * len(PACKINGS)
     assert spectra.metadata.row(3) == ("scan=4", "negative", 90, 2)
 
 
-@given(st.lists(st.integers(0, 2**31 - 2), min_size=4, max_size=4))
-@settings(max_examples=25)
-def test_numpress_counts_of_any_size(tmp_path_factory, counts):
-    packed = array(bytes(pynumpress.encode_pic(np.array(counts, float))), 1000514, 1002313)
-    assert read_content(tmp_path_factory.mktemp("pic"), mzml(packed)).spectra.mz.tolist() == sorted(
-        counts
-    )
+@pytest.mark.parametrize(
+    ("method", "accession", "scale"),
+    [("pic", "MS:1002313", ()), ("linear", "MS:1002312", (0.25,)), ("slof", "MS:1002314", (3e3,))],
+)
+@given(numbers=st.lists(st.integers(0, 2**31 - 2), min_size=2, max_size=30))
+@settings(max_examples=60)
+def test_numpress_agrees_with_pynumpress(method, accession, scale, numbers):
+    pynumpress = pytest.importorskip("pynumpress")
+    packed = getattr(pynumpress, f"encode_{method}")(np.array(numbers, float), *scale)
+    expected = getattr(pynumpress, f"decode_{method}")(np.array(packed, np.uint8))
+    found = mzml_array(base64.b64encode(bytes(packed)).decode(), {accession: {}}, str(len(numbers)))
+    assert found == pytest.approx(expected, rel=1e-14)
 
 
 @pytest.mark.parametrize(
@@ -78,8 +100,12 @@ def test_numpress_counts_of_any_size(tmp_path_factory, counts):
         (array(zlib.compress(MZ.tobytes())[:-5], 1000514, 1000523, 1000574), "damaged"),
         (array(MZ[:3].tobytes(), 1000514, 1000523), "declares 4"),
         (array(zlib.compress(bytes(40 << 20), 1), 1000514, 1000523, 1000574), "limit"),
+        (array(zstandard.compress(MZ.tobytes())[:-5], 1000514, 1000523, 1003780), "damaged"),
+        (array(zstandard.compress(bytes(40 << 20), 1), 1000514, 1000523, 1003780), "limit"),
+        (array(zstandard.compress(DICTIONARY[:-1] + b"\4"), 1000514, 1000523, 1003782), "damaged"),
+        (PACKINGS[0] + term(1000804), "not a mass spectrum"),
     ],
-    ids=["numpress", "zlib", "short", "bomb"],
+    ids=["numpress", "zlib", "short", "bomb", "zstd", "zstd bomb", "dictionary", "light"],
 )
 def test_a_damaged_scan_costs_only_itself(tmp_path, damaged, reason):
     reading = read_content(tmp_path, mzml(damaged, PACKINGS[0]))
@@ -87,9 +113,28 @@ def test_a_damaged_scan_costs_only_itself(tmp_path, damaged, reason):
     assert reason in reading.skipped["reason"][0]
 
 
+def test_a_scan_has_the_fields_of_its_own_analyser(tmp_path):
+    def configuration(name, analyser):
+        return (
+            f'<instrumentConfiguration id="{name}"><cvParam accession="MS:1000449" name="LTQ '
+            'Orbitrap"/><cvParam accession="MS:1000529" name="instrument serial number" value="7"/>'
+            f'<componentList><source>{term(1000073)}</source><analyzer><cvParam accession="MS:1" '
+            f'name="{analyser}"/></analyzer></componentList></instrumentConfiguration>'
+        )
+
+    header = configuration("trap", "ion trap") + configuration("FT", "orbitrap")
+    text = mzml(PACKINGS[0], '<scan instrumentConfigurationRef="trap"/>' + PACKINGS[0])
+    text = text.replace("\n", f'{header}<run defaultInstrumentConfigurationRef="FT">', 1)
+    spectra = read_content(tmp_path, text.replace("</mzML>", "</run></mzML>")).spectra
+    assert spectra.metadata.select("instrument", "mass_analyzer", "ionization").rows() == [
+        ("LTQ Orbitrap", "orbitrap", "ESI"),
+        ("LTQ Orbitrap", "ion trap", "ESI"),
+    ]
+
+
 def test_xml_that_is_cut_off_says_so(tmp_path):
     reading = read_content(tmp_path, mzml(*PACKINGS)[:-100])
-    assert len(reading.spectra) == 3
+    assert len(reading.spectra) == len(PACKINGS) - 1
     assert "cut off" in reading.notes[0]
 
 

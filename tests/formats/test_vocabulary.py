@@ -8,6 +8,7 @@ from spectile.chemistry.adducts import parse_adduct
 from spectile.chemistry.formulas import ELEMENTS, format_formula, monoisotopic_mass, parse_formula
 from spectile.formats.splits import read_split
 from spectile.metadata import harmonise, text_table
+from spectile.parameters import checked
 
 
 @pytest.mark.parametrize(
@@ -26,6 +27,25 @@ from spectile.metadata import harmonise, text_table
         ({"retention time": "0.5 min"}, {"retention_time": 30}),
         ({"RETENTIONTIME": "6.5"}, {"retention_time": None, "retentiontime": "6.5"}),
         ({"CHARGE": "2+", "ION": "M-2H"}, {"charge": -2, "polarity": "negative"}),
+        ({"CHARGE": "1+"}, {"charge": 1, "polarity": None}),
+        ({"CHARGE": "1-"}, {"charge": -1, "polarity": "negative"}),
+        ({"CHARGE": "1", "ADDUCT": "M+2H"}, {"charge": 2, "adduct": "[M+2H]2+"}),
+        ({"IONIZATION": "ESI-"}, {"ionization": "ESI", "polarity": "negative"}),
+        ({"filter_string": "FTMS - p ESI d Full ms2"}, {"polarity": "negative"}),
+        ({"ADDUCT": "M"}, {"adduct": "M", "polarity": None}),
+        ({"ADDUCT": "M", "IONMODE": "N"}, {"adduct": "[M]-"}),
+        ({"ADDUCT": "[M+H-99]+"}, {"adduct": "[M+H-99]+", "polarity": "positive"}),
+        (
+            {"ADDUCT": "M-H", "IONMODE": "Positive"},
+            {"polarity": "negative", "stated_polarity": "positive"},
+        ),
+        # The formula and the precursor refute an adduct, or choose among its readings.
+        (
+            {"ADDUCT": "M+H", "IONMODE": "N", "FORMULA": "C7H6O3", "PEPMASS": "137.0244"},
+            {"polarity": "negative", "adduct": "[M+H]+"},
+        ),
+        ({"ADDUCT": "M+Fe", "FORMULA": "C6H6", "PEPMASS": "133.98"}, {"adduct": "[M+Fe]+"}),
+        ({"ADDUCT": "M+Fe", "FORMULA": "C6H6", "PEPMASS": "66.99"}, {"adduct": "[M+Fe]2+"}),
         ({"NAME": "Rutin M+Na"}, {"adduct": "[M+Na]+", "name": "Rutin M+Na"}),
         ({"Precursor_type": "cation"}, {"adduct": "cation"}),
         ({"CE": "35 %"}, {"collision_energy": 35, "ce_text": "35 %"}),
@@ -64,6 +84,46 @@ def test_a_charge_against_the_mode_is_reported():
 def test_spellings_of_an_adduct_agree(spellings, name, ion):
     (adduct,) = {parse_adduct(text) for text in spellings}
     assert (adduct.name, format_formula(adduct.ion_formula(parse_formula("C2H5OH")))) == (name, ion)
+
+
+# Each ion of glucose, C6H12O6, with its m/z from a table of atomic masses.
+@pytest.mark.parametrize(
+    ("spellings", "name", "mz"),
+    [
+        ("[M+H+i]+", "[M+H+i]+", 182.0740),  # NIST
+        ("[M+H+2i]+ [M+2i+H]+", "[M+H+2i]+", 183.0774),
+        ("[M+I]-", "[M+I]-", 306.9684),
+        ("[Cat]+", "[Cat]+", 180.0628),
+        ("[M+H-C2H4O2]+", "[M+H-C2H4O2]+", 121.0495),
+        ("[M+H-CO]+", "[M+H-CO]+", 153.0757),
+        ("[M+CHO2]- [M+FA]- M+FA [M+HCOOH-H]1-", "[M+FA-H]-", 225.0616),
+        ("M+Ac-H [M+Ac]- [M+CH3COO]- [M+Hac-H]- M+OAc", "[M+Hac-H]-", 239.0772),  # MS-DIAL
+        ("[M+Na-2H]- M-2H+Na", "[M+Na-2H]-", 201.0381),
+        ("[M-C6H10O5-H]-", "[M-H-C6H10O5]-", 17.0033),
+        ("M+2Na] M+2Na [M+Na+Na]2+ M+2Na2+", "[M+2Na]2+", 113.0209),  # GNPS
+        ("M+H-H20 [M+H]+[-H2O] [M-H2O+H]1+", "[M+H-H2O]+", 163.0601),
+        ("M-2H2O+H [M+H-(H2O)2]+ [M+H-2(H2O)]+", "[M+H-2H2O]+", 145.0495),
+        ("M-2H+Fe M+Fe3+-2H+", "[M+Fe-2H]+", 233.9821),
+        ("[2M+H+CH3CN]", "[2M+ACN+H]+", 402.1606),
+        ("M+H;1+ [M+H]1+", "[M+H]+", 181.0707),  # Bruker
+        ("[M+H+H]2+ M+2H+ [M+2H]\u00b2\u207a", "[M+2H]2+", 91.0390),
+        ("[M]+. [M-e]+ M+\u2022", "[M]+", 180.0628),
+    ],
+)
+def test_each_program_s_notation_gives_its_ion(spellings, name, mz):
+    (adduct,) = {parse_adduct(text) for text in [*spellings.split(), name]}
+    assert (adduct.name, adduct.mz(180.063388)) == (name, pytest.approx(mz, abs=1e-4))
+
+
+@pytest.mark.parametrize(
+    "text", ["[M+13C+H]+", "[M+H-C02]+", "[M+H-Ac]+", "M-H+", "M+Na2", "M+nH", "[M+H-18.01]+"]
+)
+def test_a_doubtful_adduct_is_not_read(text):
+    assert parse_adduct(text) is None
+
+
+def test_letter_case_makes_no_other_element():
+    assert dict(parse_adduct("[M+H-CS]+").change) == {"C": -1, "H": 1, "S": -1}
 
 
 def test_impossible_adducts():
@@ -107,3 +167,21 @@ def test_splits_keep_their_order_and_cannot_leak(tmp_path, text):
     (tmp_path / "split").write_text(text.replace('"d"', '"a"').replace("\nd", "\na"))
     with pytest.raises(InputError, match="'a' is in both"):
         read_split(tmp_path / "split")
+
+
+@pytest.mark.parametrize(
+    ("name", "texts", "value"),
+    [
+        ("max_peaks", ["1,000", "1.000", "1 000", "1'000", "1e3", "1000"], 1000),
+        ("intensity_max", ["1,234,567.5", "1.234.567,5", "1 234 567,5", "1234567,5"], 1234567.5),
+        ("mz_max", ["1.500", "1,5", "1,5000"], 1.5),
+        ("noise_threshold", ["0,005", ".005"], 0.005),
+    ],
+)
+def test_options_take_numbers_as_people_type_them(name, texts, value):
+    assert {checked(name, text) for text in texts} == {value}
+
+
+def test_an_option_with_an_ambiguous_comma_is_refused():
+    with pytest.raises(InputError, match=r"as 1500 or as 1\.500"):
+        checked("mz_max", "1,500")

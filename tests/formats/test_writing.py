@@ -62,7 +62,9 @@ def test_real_files_lose_no_peak_or_field(shared, tmp_path, suffix):
 def test_matchms_reads_what_is_written_and_takes_our_objects(tmp_path):
     from matchms.importing import load_from_mgf, load_from_msp
 
-    metadata = TWO.metadata.with_columns(adduct=pl.lit("[M+H]+"), retention_time=12.5)
+    metadata = TWO.metadata.with_columns(
+        adduct=pl.lit("[M+H]+"), polarity=pl.lit("positive"), retention_time=12.5
+    )
     intensity = [1e-7, 0, 3.5e21, 2]
     spectra = Spectra.from_arrays(TWO.mz, intensity, TWO.offsets, TWO.precursor_mz, metadata)
     assert_same(Spectra.from_matchms(spectra.to_matchms()), spectra)

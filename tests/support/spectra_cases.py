@@ -71,7 +71,6 @@ TWO = Spectra.from_peaks(
             "id": ["a", "b"],
             "name": ["Café acid", "theobromine"],
             "charge": [1, 1],
-            "polarity": ["positive", "positive"],
         }
     ),
 )

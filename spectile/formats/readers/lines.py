@@ -14,17 +14,27 @@ import polars as pl
 from spectile.arrays import Floats, Ints, gather, offsets_of
 from spectile.errors import InputError
 from spectile.formats.files import PIECE_BYTES, text_pieces
-from spectile.formats.readers.peaks import STARTS_WITH_PEAK, parse_peaks, plain_pairs
-from spectile.formats.readers.records import CUT_OFF, MAX_PEAKS, TOO_MANY_PEAKS, Records
-from spectile.metadata import COUNT_KEYS, as_text, check_field_count, field_of, squash
+from spectile.formats.readers.fields import KEY, VALUE, pivot, translate
+from spectile.formats.readers.peaks import (
+    STARTS_WITH_PEAK,
+    ends_inside_a_peak,
+    parse_peaks,
+    plain_pairs,
+)
+from spectile.formats.readers.records import CUT_OFF, MAX_PEAKS, MISCOUNTED, TOO_MANY_PEAKS, Records
+from spectile.metadata import COUNT_KEYS, as_text, field_of, squash
 
-TEXT, KEY, VALUE, PEAK = pl.col("text"), pl.col("key"), pl.col("value"), pl.col("peak")
+TEXT, PEAK = pl.col("text"), pl.col("peak")
 RECORD, FIRST = pl.col("record"), pl.col("first")
+_PEAK_CHARGES = [float(charge) for charge in range(-4, 5)]
 
 # Takes an outline: `text`, `peak` (it starts like one), `first` (of a file), `after_blank`.
 # Adds `start` (of a record), `key` and `value`; settles `peak`. May add `open` on a start, if
-# the record's end mark is missing. Other lines continue the field above if they have a `value`.
+# the record's end mark is missing, and a `fault` on any line. Other lines continue the field
+# above if they have a `value`.
 Labeller = Callable[[pl.DataFrame], pl.DataFrame]
+# Takes a text, its file and its first line's number. Gives its whole records and the rest, or None.
+Shortcut = Callable[[str, str, int], tuple[Records, str] | None]
 
 
 @dataclass(frozen=True)
@@ -33,27 +43,50 @@ class _Piece:
     line: int  # of its first line, from 1
     count: int  # of lines
     text: str  # ends in a newline
+    cut: bool = False  # the file ends here, inside a peak
 
 
 def read_records(
-    paths: list[Path], label: Labeller, whole_files: bool = False
+    paths: list[Path], label: Labeller, whole_files: bool = False, shortcut: Shortcut | None = None
 ) -> Iterator[Records]:
     """The records of these files, a few megabytes at a time."""
+
+    def parse(pieces: list[_Piece], finished: bool) -> tuple[Records, list[_Piece]]:
+        quickly = _parse_quickly(pieces, shortcut, finished) if shortcut else None
+        return quickly or _parse(pieces, label, finished)
+
     pending: list[_Piece] = []
     size, wanted = 0, PIECE_BYTES // 2
     for path in paths:
         line = 1
         for text in text_pieces(path):
             if size >= wanted and (line == 1 or not whole_files):
-                records, pending = _parse(pending, label, finished=line == 1)
+                records, pending = parse(pending, finished=line == 1)
                 yield records
                 size = sum(len(piece.text) for piece in pending)
                 wanted = max(PIECE_BYTES // 2, 2 * size)  # so that a huge record costs linear time
+            cut = ends_inside_a_peak(text)
             text = text if text.endswith("\n") else text + "\n"
-            pending.append(_Piece(path, line, text.count("\n"), text))
+            pending.append(_Piece(path, line, text.count("\n"), text, cut))
             size, line = size + len(text), line + pending[-1].count
     if pending:
-        yield _parse(pending, label, finished=True)[0]
+        yield parse(pending, finished=True)[0]
+
+
+def _parse_quickly(
+    pieces: list[_Piece], shortcut: Shortcut, finished: bool
+) -> tuple[Records, list[_Piece]] | None:
+    """As `_parse`, if the pieces are of one file and the shortcut takes them."""
+    if any(piece.line == 1 for piece in pieces[1:]):
+        return None
+    first = pieces[0]
+    parsed = shortcut("".join(piece.text for piece in pieces), as_text(first.path), first.line)
+    if parsed is None or (finished and parsed[1].strip()):
+        return None
+    records, rest = parsed
+    count = rest.count("\n")
+    line = pieces[-1].line + pieces[-1].count - count
+    return records, [_Piece(first.path, line, count, rest)] if rest.strip() else []
 
 
 def _parse(pieces: list[_Piece], label: Labeller, finished: bool) -> tuple[Records, list[_Piece]]:
@@ -73,7 +106,8 @@ def _parse(pieces: list[_Piece], label: Labeller, finished: bool) -> tuple[Recor
             rest = [_Piece(pieces[-1].path, line, count, tail)]
             outline = outline.head(last)
     outline = outline.with_columns(record=pl.col("start").cum_sum().cast(pl.Int64) - 1)
-    return _assemble(outline, peaks, finished=not rest), rest
+    cut_files = [as_text(piece.path) for piece in pieces if piece.cut]
+    return _assemble(outline, peaks, cut_files, finished=not rest), rest
 
 
 def _outline(text: str, pieces: list[_Piece]) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -139,7 +173,8 @@ def split_fields(outline: pl.DataFrame, mark: str, other: str) -> pl.DataFrame:
             value=pl.when(early).then(value).otherwise(VALUE),
         )
     comment = TEXT.str.contains(r"^(?:[#;!]|//|[-=_*]+$|(?i:m/?z\s+int))")
-    outline = outline.with_columns(comment=comment).with_columns(
+    damaged_peak = TEXT.str.contains(r"^[0-9.]+=[0-9.]*\s+[0-9.]+$")
+    outline = outline.with_columns(comment=comment, peak=PEAK | damaged_peak).with_columns(
         key=pl.when(VALUE.is_not_null() & ~PEAK & ~pl.col("comment")).then(KEY),
         value=pl.when(~pl.col("comment")).then(VALUE.fill_null(TEXT)),
     )
@@ -151,18 +186,13 @@ def name_keys(outline: pl.DataFrame) -> pl.DataFrame:
     return outline.with_columns(name=translate(outline["key"], _name))
 
 
-def translate(keys: pl.Series, function: Callable[[str], str | None]) -> pl.Series:
-    """Apply a function to each distinct key."""
-    distinct = keys.drop_nulls().unique()
-    new = pl.Series([function(key) for key in distinct], dtype=pl.String)
-    return new.gather(keys.cast(pl.Enum(distinct)).to_physical()).alias(keys.name)
-
-
 def _name(key: str) -> str:
     return "count" if squash(key) in COUNT_KEYS else field_of(key) or "other"
 
 
-def _assemble(outline: pl.DataFrame, plain: pl.DataFrame, finished: bool) -> Records:
+def _assemble(
+    outline: pl.DataFrame, plain: pl.DataFrame, cut_files: list[str], finished: bool
+) -> Records:
     # What has neither peaks nor a known field is a title or a footer.
     telling = outline.select(RECORD.filter(PEAK | (pl.col("name") != "other"))).to_series()
     real = np.zeros(int(outline["start"].sum()), bool)
@@ -178,15 +208,17 @@ def _assemble(outline: pl.DataFrame, plain: pl.DataFrame, finished: bool) -> Rec
         counts["value"].str.strip_chars().cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
     )
     mz, intensity, sizes, unread = _peaks(outline.filter(PEAK), plain, declared)
+    if "fault" in outline.columns:
+        faults = outline.drop_nulls("fault").unique("record")
+        unread.scatter(faults["record"], faults["fault"])
     unended = heads.get_column("open", default=pl.Series(sizes < np.abs(declared)))
+    unended |= heads["file"].is_in(cut_files)
     reason = (
         pl.when(pl.col("last") & unended).then(pl.lit(f"{CUT_OFF} inside it")).otherwise(unread)
     )
     places = heads.select("file", record=pl.format("line {}", "line"), reason=reason)
     miscounted = (declared >= 0) & (declared != sizes) & places["reason"].is_null().to_numpy()
-    notes = {
-        "have another number of peaks than they declare": int((miscounted & (sizes > 0)).sum())
-    }
+    notes = {MISCOUNTED: int((miscounted & (sizes > 0)).sum())}
     fields = pivot(_whole_fields(outline), heads.height)
     return Records(mz, intensity, offsets_of(sizes), fields, places, notes)
 
@@ -208,9 +240,11 @@ def _peaks(
         sizes[other] = np.where((lines == declared)[record[other]], 1, found)
         unconfirmed = (np.bincount(record, sizes, count) != declared)[parsed["record"]]
         has_count = (declared >= 0)[parsed["record"]]
-        problems = parsed.with_columns(
-            problem=_problem(pl.Series(unconfirmed), pl.Series(has_count))
-        )
+        third = parsed["third"].is_not_null().to_numpy()
+        with_third = np.bincount(parsed["record"].to_numpy(), third, count)
+        mixed = (with_third < lines)[parsed["record"]]
+        problem = _problem(pl.Series(unconfirmed), pl.Series(has_count), pl.Series(mixed))
+        problems = parsed.with_columns(problem=problem)
         bad = problems.drop_nulls("problem").unique("record", keep="first")
         why = bad.select(pl.format("line {} ('{}') {}", "line", TEXT.str.head(40), "problem"))
         reasons.scatter(bad["record"], why.to_series())
@@ -221,13 +255,20 @@ def _peaks(
     return mz, intensity, np.bincount(record, sizes, count).astype(np.int64), reasons
 
 
-def _problem(unconfirmed: pl.Series, has_count: pl.Series) -> pl.Expr:
-    """What is wrong or ambiguous in a parsed line, where no peak count confirms the reading."""
+def _problem(unconfirmed: pl.Series, has_count: pl.Series, mixed: pl.Series) -> pl.Expr:
+    """What is wrong or ambiguous in a parsed line.
+
+    Each series is about the line's record: no peak count confirms its reading; it has a count;
+    some of its lines have no third number.
+    """
     doubt = pl.when(unconfirmed).then(TEXT)
     falls = (pl.col("mz").diff() < 0) & (RECORD.diff() == 0)
     return (
         pl.when(pl.col("mz").is_null())
         .then(pl.lit("is not a clear m/z and intensity"))
+        # Unless it is a charge, such a number comes from a line that was split or run together.
+        .when(mixed, ~pl.col("third").is_in(_PEAK_CHARGES))
+        .then(pl.lit("has a third number, which other peaks of the record lack"))
         .when(has_count, doubt.str.contains(r"^[0-9]+,[0-9]+\s+[0-9]+,[0-9]+"))
         .then(pl.lit("has commas that may be decimal marks or separators"))
         .when(falls, doubt.str.contains(r"^(?:[0-9.eE+-]+\s+){3,}[0-9.eE+-]+$"))
@@ -246,29 +287,3 @@ def _whole_fields(outline: pl.DataFrame) -> pl.DataFrame:
     part = pl.when(KEY.is_null() & gap).then(" " + VALUE).otherwise(VALUE)
     joined = fields.with_columns(value=part).group_by(owner, maintain_order=True)
     return joined.agg(RECORD.first(), KEY.first(), VALUE.str.join("")).drop_nulls("key")
-
-
-def pivot(fields: pl.DataFrame, count: int) -> pl.DataFrame:
-    """A row a record, from rows of `record`, `key` and `value`. A repeated key loses nothing."""
-    by_key = fields.partition_by("key", as_dict=True)
-    check_field_count(len(by_key))
-    columns = {"id": pl.repeat(None, count, dtype=pl.String, eager=True)}  # gives the height
-
-    def put(key: str, rows: pl.DataFrame) -> None:
-        values = rows["value"]
-        if rows.height < count:
-            places = np.full(count, rows.height)
-            places[rows["record"].to_numpy()] = np.arange(rows.height)
-            values = values.extend_constant(None, 1)[places]
-        columns[key] = columns[key].fill_null(values) if key in columns else values
-
-    for (written,), rows in by_key.items():
-        key = str(written).strip()
-        if not (first := np.diff(rows["record"].to_numpy(), prepend=-1) != 0).all():
-            if field := field_of(key):
-                put(key, rows.filter(first))
-                key, rows = "synonyms" if field == "name" else f"other {key}", rows.filter(~first)
-            joined = VALUE.str.strip_chars().str.join("; ")
-            rows = rows.group_by("record", maintain_order=True).agg(joined)
-        put(key, rows)
-    return pl.DataFrame(columns)

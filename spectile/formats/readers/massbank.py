@@ -5,15 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from spectile.formats.readers.lines import (
-    FIRST,
-    KEY,
-    TEXT,
-    VALUE,
-    name_keys,
-    read_records,
-    translate,
-)
+from spectile.formats.readers.fields import KEY, VALUE, translate
+from spectile.formats.readers.lines import FIRST, TEXT, name_keys, read_records
 from spectile.formats.readers.records import Records
 
 _TAG = pl.col("tag")
@@ -25,6 +18,15 @@ _KEYS = {"RETENTION_TIME": "RetentionTime", "IUPAC": "InChI", "NUM_PEAK": "Num P
 def read_many(paths: list[Path]) -> Iterator[Records]:
     """The records of MassBank files, which may hold one or many."""
     return read_records(paths, _label)
+
+
+def as_plain_fields(lines: pl.Expr) -> pl.Expr:
+    """MassBank's tagged lines as `Key: value`, for the MSP files that have them."""
+    tags = "|".join(_WITH_SUBTAGS).replace("$", r"\$")
+    lines = lines.str.replace(rf"(?i)^(?:{tags})\s*:\s*(\S+)\s*", "AC$$$1: ")
+    for tag, key in _KEYS.items():
+        lines = lines.str.replace(rf"(?i)^[A-Z]{{2}}\${tag}\s*:", f"{key}:")
+    return lines.str.replace(r"(?i)^(?:AC|CH|MS|PK|SP)\$", "")
 
 
 def _label(outline: pl.DataFrame) -> pl.DataFrame:

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from spectile.formats.readers.lines import KEY, PEAK, TEXT, VALUE, read_records, split_fields
+from spectile.arrays import Ints, Mask
+from spectile.formats.readers.fields import KEY, VALUE
+from spectile.formats.readers.lines import PEAK, TEXT, read_records, split_fields
 from spectile.formats.readers.records import Records
-from spectile.metadata import field_of
+from spectile.formats.readers.tidy_mgf import read_tidy
+from spectile.metadata import FILE_DEFAULT
 
 _BEGIN, _END = pl.col("begin"), pl.col("end")
 
@@ -17,12 +21,11 @@ _BEGIN, _END = pl.col("begin"), pl.col("end")
 def read_many(paths: list[Path]) -> Iterator[Records]:
     """The records of MGF files."""
     defaults: dict[str, dict[str, str]] = {}  # field, then file: what stands above the first record
-    for records in read_records(paths, lambda outline: _label(outline, defaults)):
+    for records in read_records(paths, partial(_label, defaults=defaults), shortcut=read_tidy):
         fields = records.fields
         for field, by_file in defaults.items():
-            own = [fields[key] for key in fields.columns if field_of(key) == field]
             default = records.places["file"].replace_strict(by_file, default=None)
-            fields = fields.with_columns(pl.coalesce(*own, default).alias(field))
+            fields = fields.with_columns(default.alias(FILE_DEFAULT + field))
         yield replace(records, fields=fields)
 
 
@@ -47,9 +50,21 @@ def _label(outline: pl.DataFrame, defaults: dict[str, dict[str, str]]) -> pl.Dat
     among_peaks = pl.when(PEAK | KEY.is_not_null() | mark).then(PEAK).forward_fill()
     stray = KEY.is_null() & VALUE.is_not_null() & ~mark
     mistyped = pl.when(stray).then(TEXT).str.contains(r"^\S+\s+[0-9.,]+$")
+    if (merged := _runs_into_another(outline, block)).any():
+        fault = pl.lit("it runs into another record: a second precursor follows its peaks")
+        outline = outline.with_columns(fault=pl.when(pl.Series(merged)).then(fault))
     return outline.with_columns(
         peak=pl.col("inside") & (PEAK | (stray & (among_peaks | mistyped)).fill_null(False)),
         value=pl.when(pl.col("inside") & ~mark).then(VALUE),
         # An empty record is still a record.
         name=pl.when(_BEGIN).then(pl.lit("begin")).when("inside").then("name"),
     )
+
+
+def _runs_into_another(outline: pl.DataFrame, block: Ints) -> Mask:
+    """The lines that give a record a second precursor, with peaks between it and the first."""
+    rows = np.flatnonzero(outline["name"].eq_missing("precursor_mz").to_numpy())
+    peaks_above = np.cumsum(outline["peak"].to_numpy())[rows]
+    merged = np.zeros(outline.height, bool)
+    merged[rows[1:]] = (np.diff(block[rows]) == 0) & (np.diff(peaks_above) > 0)
+    return merged

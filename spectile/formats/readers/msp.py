@@ -7,17 +7,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from spectile.formats.readers.lines import (
-    FIRST,
-    KEY,
-    PEAK,
-    TEXT,
-    VALUE,
-    pivot,
-    read_records,
-    split_fields,
-    translate,
-)
+from spectile.formats.readers.fields import KEY, VALUE, pivot, translate
+from spectile.formats.readers.lines import FIRST, PEAK, TEXT, read_records, split_fields
+from spectile.formats.readers.massbank import as_plain_fields
 from spectile.formats.readers.records import Records
 from spectile.metadata import column_name, field_of, squash
 
@@ -52,6 +44,8 @@ def _label(outline: pl.DataFrame) -> pl.DataFrame:
             .str.replace(r"^MS:[0-9]+\|", "")
         )
         outline = outline.with_columns(text=text)
+    if outline["text"].str.contains("$", literal=True).any():
+        outline = outline.with_columns(text=as_plain_fields(TEXT))
     outline = split_fields(outline, ":", "=")
     # A name wrapped before "1,3,7-trimethyl" starts like a peak, but stands between fields.
     between = (_NAME.shift() != "count") & ~_NAME.shift(-1).is_in(["name", "id"])

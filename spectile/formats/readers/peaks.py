@@ -1,5 +1,7 @@
 """The one parser of peak lists written as text."""
 
+import re
+
 import polars as pl
 
 _NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
@@ -26,10 +28,29 @@ def plain_pairs(lines: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"mz": mz, "intensity": intensity}).cast(pl.Float64, strict=False)
 
 
+def ends_inside_a_peak(text: str) -> bool:
+    """Whether a file's text stops short in its last peak, as far as the peaks before it show."""
+    if text[-1:].isspace():
+        return False
+    *before, last = text[-4000:].split("\n")
+    if not re.match(STARTS_WITH_PEAK, last):
+        return False
+    if re.fullmatch(r"\s*[0-9.]+|.*[0-9][eE][+-]?", last):
+        return True
+    # Of each line that ends in a number after a peak's m/z: its decimal point and decimals.
+    ending = re.compile(r"\s*[0-9.]+(?:\s+[0-9.]+)*\s+[0-9]+(\.[0-9]*|)\s*")
+    lengths = [len(found[1]) for line in before[1:] if (found := ending.fullmatch(line))]
+    if not (found := ending.fullmatch(last)) or not lengths or len(found[1]) >= min(lengths):
+        return last.endswith(".") and bool(found) and 1 not in lengths
+    # Chance alone would seldom give so many decimals the same length, or all a point.
+    fixed_decimals = len(set(lengths)) == 1 and (lengths[0] - 1) * len(lengths) >= 4
+    return fixed_decimals or found[1] == "." or (not found[1] and len(lengths) >= 10)
+
+
 def parse_peaks(lines: pl.DataFrame) -> pl.DataFrame:
     """Give each line's `text` a row a peak, in order, with `mz` and `intensity`.
 
-    A line may hold several pairs, decimal commas, a third number or annotations.
+    A line may hold several pairs, decimal commas, a `third` number or annotations.
     A line that cannot be read gets one row of nulls.
     """
     bare = (
@@ -55,19 +76,32 @@ def parse_peaks(lines: pl.DataFrame) -> pl.DataFrame:
         )
     numbers = _TEXT.str.extract(rf"^{_GAP}*(?:{_NUMBER}(?:{_GAP}+|$))+", 0)
     lines = lines.with_columns(
-        values=numbers.str.extract_all(_NUMBER).cast(pl.List(pl.Float64), strict=False)
+        values=numbers.str.extract_all(_NUMBER).cast(pl.List(pl.Float64), strict=False),
+        damaged=_is_damaged(numbers),
     )
     count = _VALUES.list.len()
     # A third number is a charge or a relative intensity, unless it starts another pair.
     triple = (count == 3) & ~_TEXT.str.contains(r"[0-9]\s+[0-9.]+\s*[;,)][\s(]*[0-9]|[0-9]:[0-9]")
     doubtful = _TEXT.str.contains(r"^[0-9]+,0[0-9]+$|^\S+\s+[0-9]{1,3}(?:,[0-9]{3})+$")
+    doubtful |= pl.col("damaged")
     pairs = pl.when(doubtful).then(0).when(triple).then(1).when(count % 2 == 0).then(count // 2)
-    lines = lines.with_columns(pairs=pairs.fill_null(0))
+    third = pl.when(triple).then(_VALUES.list.last())
+    lines = lines.with_columns(pairs=pairs.fill_null(0), third=third)
     good = lines.select(_VALUES.list.head(2 * pl.col("pairs")).filter(pl.col("pairs") > 0))
     values = good.to_series().explode().drop_nulls()
-    rows = lines.drop("values", "text").rename({"written": "text"})
+    rows = lines.drop("values", "text", "damaged").rename({"written": "text"})
     rows = rows.with_columns(place=pl.int_ranges(pl.col("pairs").clip(1))).explode("place")
     index = pl.when(pl.col("pairs") > 0).then(2 * ((pl.col("pairs") > 0).cum_sum().cast(int) - 1))
     return rows.with_columns(
         mz=pl.lit(values).gather(index), intensity=pl.lit(values).gather(index + 1)
     ).drop("pairs", "place")
+
+
+def _is_damaged(numbers: pl.Expr) -> pl.Expr:
+    """Whether a line's numbers have a stray mark among them, which would split one in two."""
+    numbers = numbers.str.strip_chars_end(" \t([{")  # the start of an annotation
+    unpaired = numbers.str.count_matches(r"[(\[{]") != numbers.str.count_matches(r"[)\]}]")
+    # Three numbers are columns only if one kind of separator stands between them.
+    blank, mark = r"\s+", r"[,;:|]"
+    lopsided = rf"^{_NUMBER}(?:{mark}{_NUMBER}{blank}|{blank}{_NUMBER}{mark}){_NUMBER}$"
+    return unpaired | numbers.str.contains(lopsided)

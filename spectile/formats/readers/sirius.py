@@ -8,15 +8,8 @@ import numpy as np
 import polars as pl
 
 from spectile.arrays import offsets_of
-from spectile.formats.readers.lines import (
-    FIRST,
-    KEY,
-    TEXT,
-    VALUE,
-    name_keys,
-    read_records,
-    translate,
-)
+from spectile.formats.readers.fields import KEY, VALUE, translate
+from spectile.formats.readers.lines import FIRST, TEXT, name_keys, read_records
 from spectile.formats.readers.records import Records
 
 # A bare time is in seconds here.

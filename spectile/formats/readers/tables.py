@@ -1,6 +1,9 @@
 """Tables with a row for each spectrum (MassSpecGym) or for each peak (PyCompound)."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -8,18 +11,33 @@ import polars as pl
 
 from spectile.arrays import offsets_of
 from spectile.errors import InputError
-from spectile.formats.delimited import LINE, SURPLUS, read_delimited
-from spectile.formats.files import read_bytes
+from spectile.formats.delimited import (
+    LINE,
+    SURPLUS,
+    Header,
+    find_header,
+    read_delimited,
+    rows_below,
+)
+from spectile.formats.files import read_bytes, read_text
+from spectile.formats.readers.peak_rows import FILE, grouped
 from spectile.formats.readers.peaks import parse_peaks
-from spectile.formats.readers.records import Records
-from spectile.metadata import as_text, is_alias, squash
+from spectile.formats.readers.records import Record, Records, batches, refusal
+from spectile.metadata import MAX_FIELDS, as_text, is_alias, squash
 
-_MZ = ["mzs", "mzarray", "mzvalues", "masses", "mzratio", "fragmentmz", "productmz", "mz", "mass"]
+_MZ_LISTS = ["mzs", "mzarray", "mzvalues", "masses"]
+_MZ = [*_MZ_LISTS, "mzratio", "fragmentmz", "productmz", "mz", "mass"]
 _INTENSITY = ["intensities", "intensityarray", "intensityvalues", "intensity", "int", "abundance"]
 _INTENSITY += ["relativeintensity", "relint", "libraryintensity", "height", "i"]
 _PAIRS = ["peaks", "peaksjson", "msmsspectrum", "spectrum", "eispectrum"]
 _WANTED = "`mzs` and `intensities`, or `id`, `mz` and `intensity`"
 _BATCH_ROWS = 10_000
+_SMALL_BYTES = 100_000
+_JOINED_FILES = 250
+# Parquet; a line with an odd number of quotes; a line that may hold totals.
+_NOT_JOINABLE = (
+    r'\APAR1|(?m:^[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+")|(?im:^[ "]*(?:grand )?(?:totals?|sum)\b)'
+)
 
 
 def _find(names: list[str], wanted: list[str]) -> str | None:
@@ -34,30 +52,115 @@ def is_header(names: list[str]) -> bool:
     return named and _find(names, _PAIRS) is not None
 
 
-def read(path: Path) -> Iterator[Records]:
-    """The records of a delimited or Parquet table."""
+def read_many(paths: list[Path]) -> Iterator[Records]:
+    """The records of delimited or Parquet tables. Among several, a bad one is only skipped."""
+    if len(paths) == 1:
+        yield from _read(paths[0])
+        return
+    # A table costs milliseconds whatever its length, so small ones of one layout are joined.
+    for header, alike in groupby(map(_small_table, paths), key=lambda table: table.header):
+        while tables := list(islice(alike, _JOINED_FILES if header else 1)):
+            yield from _read_together(tables)
+
+
+def _read(path: Path) -> Iterator[Records]:
     parquet = read_bytes(path, 4) == b"PAR1"
     table = _read_parquet(path) if parquet else read_delimited(path, is_header, _WANTED)
-    mz, intensity = _find(table.columns, _MZ), _find(table.columns, _INTENSITY)
-    pairs = _find(table.columns, _PAIRS)
+    mz, pairs = _find(table.columns, _MZ), _find(table.columns, _PAIRS)
+    if not (pairs or (mz and _find(table.columns, _INTENSITY))):
+        raise InputError(f"{path} has no columns {_WANTED}.")
     table = table.filter(~_is_decoration(mz or pairs or SURPLUS))
+    yield from _records_of(table.with_columns(pl.lit(as_text(path)).alias(FILE)))
+
+
+def _records_of(table: pl.DataFrame) -> Iterator[Records]:
+    mz, intensity = _find(table.columns, _MZ), _find(table.columns, _INTENSITY)
     if mz and intensity:
         several = r"[0-9][ ;|]+[0-9]|\.[0-9]*,|,.*,|\["
         sample = table[mz].head(1000)
-        if squash(mz) in _MZ[:4] or sample.str.contains(several).sum() > len(sample) / 10:
+        if squash(mz) in _MZ_LISTS or sample.str.contains(several).sum() > len(sample) / 10:
             for rows in table.iter_slices(_BATCH_ROWS):
-                yield _from_lists(path, rows.drop(mz, intensity), rows[mz], rows[intensity])
+                yield _from_lists(rows.drop(mz, intensity), rows[mz], rows[intensity])
         elif table.height:
-            yield _from_peak_rows(path, table.drop(mz, intensity), table[mz], table[intensity])
-    elif pairs:
+            rows, peaks, notes = grouped(table.drop(mz, intensity), table[mz], table[intensity])
+            records = _records(rows.drop("#size", "#reason"), peaks, rows["#size"], rows["#reason"])
+            yield replace(records, notes=notes)
+    elif pairs := _find(table.columns, _PAIRS):
         for rows in table.iter_slices(_BATCH_ROWS):
             peaks = parse_peaks(rows.select(LINE, text=pairs).drop_nulls())
             lists = rows.select(LINE).join(
                 peaks.group_by(LINE).agg("mz", "intensity"), LINE, "left", maintain_order="left"
             )
-            yield _from_lists(path, rows.drop(pairs), lists["mz"], lists["intensity"])
-    else:
-        raise InputError(f"{path} has no columns {_WANTED}.")
+            yield _from_lists(rows.drop(pairs), lists["mz"], lists["intensity"])
+
+
+@dataclass(frozen=True)
+class _SmallTable:
+    path: Path
+    header: Header | None = None  # None if the file must be read alone
+    body: str = ""  # the lines below the header, each with its end
+
+
+def _small_table(path: Path) -> _SmallTable:
+    if path.stat().st_size > _SMALL_BYTES:
+        return _SmallTable(path)
+    try:
+        text = read_text(path)
+    except InputError:  # reading it alone will say why
+        return _SmallTable(path)
+    # Each line must be one row, and a row of totals is told by its place in its own file.
+    if len(text) > _SMALL_BYTES or re.search(_NOT_JOINABLE, text):
+        return _SmallTable(path)
+    if header := find_header(text, is_header):
+        body = "".join(text.split("\n", header[0] + 1)[header[0] + 1 :])
+        return _SmallTable(path, header, body.removesuffix("\n") + "\n")
+    return _SmallTable(path)
+
+
+def _read_together(tables: list[_SmallTable]) -> Iterator[Records]:
+    """Tables under one header, as one. Any whose numbers are not plain is read by itself."""
+    joined = _joined(tables)
+    if joined is None:
+        for table in tables:
+            yield from _read_or_skip(table.path)
+        return
+    mz, intensity = _find(joined.columns, _MZ), _find(joined.columns, _INTENSITY)
+    number = r"[0-9.eE+-]+"
+    cell = rf"^{number}(,{number})*$" if squash(mz or "") in _MZ_LISTS else rf"^ *{number}$"
+    plain = pl.all_horizontal(pl.col(mz, intensity).str.contains(cell).fill_null(False))
+    alone = set(joined.filter(~plain)[FILE])
+    for is_alone, run in groupby(tables, key=lambda table: as_text(table.path) in alone):
+        if is_alone:
+            for table in run:
+                yield from _read_or_skip(table.path)
+        else:
+            files = [as_text(table.path) for table in run]
+            yield from _records_of(joined.filter(pl.col(FILE).is_in(files)))
+
+
+def _joined(tables: list[_SmallTable]) -> pl.DataFrame | None:
+    """All rows, each with its FILE and its LINE there; None if the tables cannot be joined."""
+    header, files = tables[0].header, [as_text(table.path) for table in tables]
+    if header is None or len(set(files)) < max(len(files), 2) or len(header[2]) > MAX_FIELDS:
+        return None
+    if not (_find(header[2], _MZ) and _find(header[2], _INTENSITY)):
+        return None
+    text = "\n" * (header[0] + 1) + "".join(table.body for table in tables)
+    try:
+        rows = rows_below(tables[0].path, text, header)
+    except InputError:
+        return None
+    starts = offsets_of([table.body.count("\n") for table in tables])
+    lines = rows[LINE].to_numpy()
+    owner = np.searchsorted(starts, lines - header[0] - 2, side="right") - 1
+    return rows.with_columns(pl.Series(LINE, lines - starts[owner]), pl.Series(FILE, files)[owner])
+
+
+def _read_or_skip(path: Path) -> Iterator[Records]:
+    try:
+        yield from _read(path)
+    except InputError as error:
+        yield from batches(path, [Record(None, reason=refusal(path, error))])
 
 
 def _is_decoration(mz: str) -> pl.Expr:
@@ -81,11 +184,11 @@ def _read_parquet(path: Path) -> pl.DataFrame:
 
 
 def _records(
-    path: Path, rows: pl.DataFrame, peaks: pl.DataFrame, sizes: pl.Series, reason: pl.Series
+    rows: pl.DataFrame, peaks: pl.DataFrame, sizes: pl.Series, reason: pl.Series
 ) -> Records:
     surplus = pl.lit("it has more cells than the header; put quotes round cells with separators")
     places = rows.select(
-        file=pl.lit(as_text(path)),
+        file=FILE,
         record=pl.format("line {}", LINE),
         reason=pl.when(pl.col(SURPLUS).str.contains(r"\S")).then(surplus).otherwise(reason),
     )
@@ -93,7 +196,7 @@ def _records(
         peaks["mz"].to_numpy(),
         peaks["intensity"].to_numpy(),
         offsets_of(sizes.to_numpy()),
-        rows.drop(LINE, SURPLUS),
+        rows.drop(FILE, LINE, SURPLUS),
         places,
     )
 
@@ -117,7 +220,7 @@ def _number_lists(cells: pl.Series) -> pl.Series:
     return cells.to_frame().select(numbers).to_series()
 
 
-def _from_lists(path: Path, rows: pl.DataFrame, mz: pl.Series, intensity: pl.Series) -> Records:
+def _from_lists(rows: pl.DataFrame, mz: pl.Series, intensity: pl.Series) -> Records:
     lists = pl.DataFrame({"mz": _number_lists(mz), "intensity": _number_lists(intensity)})
     sizes, others = (column.list.len().fill_null(0) for column in lists)
     reason = pl.select(
@@ -129,80 +232,4 @@ def _from_lists(path: Path, rows: pl.DataFrame, mz: pl.Series, intensity: pl.Ser
     peaks = pl.DataFrame(
         [column.filter(sizes > 0).explode().head(int(sizes.sum())) for column in lists]
     )
-    return _records(path, rows, peaks, sizes, reason)
-
-
-def _numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
-    """One number a cell, with thousands marks or not; null where there is none."""
-    numbers = cells.cast(pl.Float64, strict=False)
-    if not decimal_comma and not numbers.has_nulls():
-        return numbers
-    cells = cells.str.replace_all(r"[\s'\u2019]", "")
-    mark = "." if decimal_comma else ","
-    grouped = cells.str.contains(rf"^[1-9][0-9]{{0,2}}(\{mark}[0-9]{{3}})+($|[^0-9])")
-    cells = cells.str.replace_all(mark, "", literal=True).zip_with(grouped.fill_null(False), cells)
-    return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-
-
-def _has_decimal_commas(path: Path, lines: pl.Series, mz: pl.Series, intensity: pl.Series) -> bool:
-    for cells in (mz, intensity):
-        for mark, other in (",.", ".,"):
-            # A thousands mark has one to three digits before it and three after it.
-            decimal = (
-                rf"\{other}.*\{mark}|\{mark}([0-9]{{1,2}}|[0-9]{{4,}})\b|(^0|[0-9]{{4}})\{mark}"
-            )
-            if cells.str.contains(decimal).any():
-                return mark == ","
-    if mz.str.contains(r"[.,]").any():
-        return bool(mz.str.contains(",").any())
-    doubtful = intensity.str.contains(r"^[^,]+,[^,]+$").arg_true()
-    if len(doubtful) and not intensity.str.contains(",.*,").any():
-        raise InputError(
-            f"{path}, line {lines[doubtful[0]]}: the comma in {intensity[doubtful[0]]!r} may be a "
-            "decimal mark or a thousands mark. Save the numbers with a decimal point."
-        )
-    return False
-
-
-def _from_peak_rows(path: Path, rows: pl.DataFrame, mz: pl.Series, intensity: pl.Series) -> Records:
-    comma = _has_decimal_commas(path, rows[LINE], mz, intensity)
-    peaks = pl.DataFrame({"mz": _numbers(mz, comma), "intensity": _numbers(intensity, comma)})
-    labels = [n for f in ("id", "feature_id", "name") for n in rows.columns if is_alias(n, f)]
-    labels += [name for name in rows.columns if squash(name) in ("title", "scan", "scans")]
-    settings = ("precursor_mz", "collision_energy", "adduct", "polarity", "ms_level")
-    keys = labels + [name for name in rows.columns if any(is_alias(name, f) for f in settings)]
-    # Spreadsheets often have these on a spectrum's first row only.
-    label = pl.col(labels[0]).str.strip_chars().replace("", None) if labels else pl.lit("")
-    run = rows.with_columns(label.forward_fill().rle_id().alias("#run"))["#run"]
-    filled = pl.col(keys).str.strip_chars().replace("", None).forward_fill().backward_fill()
-    rows = rows.with_columns(filled.over(run))
-    key = pl.struct(keys) if keys else pl.col(LINE) * 0
-    spectrum = rows.select(key.rle_id()).to_series()
-    distinct = rows.select(key.n_unique()).item()
-    # An id that comes back is another spectrum, unless the rows were sorted by another column.
-    if spectrum[-1] >= max(2 * distinct - 1, rows.height // 3):
-        spectrum = rows.select(pl.col(LINE).min().over(key)).to_series()
-    order = np.argsort(spectrum.to_numpy(), kind="stable")
-    unread = pl.format("line {} does not have an m/z and an intensity", LINE)
-    bad = peaks["mz"].is_null() | peaks["intensity"].is_null()
-    grouped = (
-        rows.with_columns(pl.when(bad).then(unread).alias("#reason"))
-        .group_by(spectrum.alias("#spectrum"), maintain_order=True)
-        .agg(pl.all().drop_nulls().first(), pl.len().alias("#size"))
-    )
-    fields = _as_pycompound(grouped.drop("#spectrum", "#reason", "#size"), labels, path)
-    return _records(path, fields, peaks[order], grouped["#size"], grouped["#reason"])
-
-
-def _as_pycompound(fields: pl.DataFrame, labels: list[str], path: Path) -> pl.DataFrame:
-    """In these tables the id also names the compound, and an adduct may be just `H` or `Na`."""
-    if not any(is_alias(name, "name") for name in labels):
-        name = pl.col(labels[0]) if labels else pl.lit(as_text(path.name).split(".")[0])
-        fields = fields.with_columns(name=name)
-    if adduct := _find(fields.columns, ["adduct"]):
-        text = pl.col(adduct).str.replace(r"^(H|NH4|OH|Cl|K|Li|Na)$", "M+$1")
-        if mode := next((name for name in fields.columns if is_alias(name, "polarity")), None):
-            lost = (pl.col(adduct) == "H") & pl.col(mode).str.contains("(?i)^n")
-            text = pl.when(lost).then(pl.lit("M-H")).otherwise(text)
-        fields = fields.with_columns(text.alias(adduct))
-    return fields
+    return _records(rows, peaks, sizes, reason)

@@ -1,7 +1,5 @@
-"""What mzML and mzXML share: streaming XML without entities, and packed arrays."""
+"""What mzML and mzXML share: streaming XML, without entities."""
 
-import base64
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +8,7 @@ from lxml import etree
 
 from spectile.errors import InputError
 from spectile.formats.files import open_bytes
-from spectile.formats.readers.records import CUT_OFF, MAX_PEAKS, TOO_MANY_PEAKS, Record
+from spectile.formats.readers.records import CUT_OFF, Record
 
 Element = Any
 
@@ -38,26 +36,3 @@ def xml_records(
                 element.clear()
         except etree.XMLSyntaxError as error:
             yield Record(f"line {error.lineno}", reason=f"{CUT_OFF} or damaged here: {error.msg}")
-
-
-def unpack(text: str | None, compressed: bool) -> bytes:
-    """The bytes of a base64 array. ValueError, with the reason, if they are damaged or too many."""
-    limit = 16 * MAX_PEAKS
-    try:
-        data = base64.b64decode("".join((text or "").split()), validate=True)
-        if compressed and data:
-            unpacker = zlib.decompressobj()
-            data = unpacker.decompress(data, limit + 1)
-            if not unpacker.eof and len(data) <= limit:
-                raise zlib.error
-    except (ValueError, zlib.error):
-        raise ValueError("its packed peaks are damaged") from None
-    if len(data) > limit:
-        raise ValueError(TOO_MANY_PEAKS)
-    return data
-
-
-def check_count(declared: str | None, found: int) -> None:
-    """ValueError if an array is not as long as the file says."""
-    if declared and declared.strip() != str(found):
-        raise ValueError(f"it declares {declared[:20]} peaks but holds {found}")

@@ -1,0 +1,90 @@
+"""A shortcut for MGF as programs write it, which takes a fraction of the general reader's time.
+
+Tidy text has only records of `BEGIN IONS`, `KEY=value` lines, `mz intensity` lines and `END IONS`,
+in that order, with blank lines between records. Anything else is left to the general reader,
+which gives the same records for tidy text.
+"""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from spectile.arrays import Array, Ints, offsets_of
+from spectile.formats.readers.fields import pivot
+from spectile.formats.readers.records import Records
+from spectile.metadata import COUNT_KEYS, squash
+
+_BEGIN, _END = b"BEGIN IONS\n", b"END IONS\n"
+_KEY = re.compile(r"(?!(?i:m/?z\s))[A-Za-z_][\w #()/-]*")
+_PEAK = re.compile(rb"[0-9.]+([ \t])[0-9.eE+-]+\n")
+_PAIR = pl.Schema({"mz": pl.Float64, "intensity": pl.Float64})
+
+
+def read_tidy(text: str, file: str, first_line: int) -> tuple[Records, str] | None:
+    """The whole records with which a text starts, and the rest; None unless they are tidy."""
+    stop = text.rfind("\nEND IONS\n") + 1 + len(_END)
+    if stop == len(_END) or not text.lstrip("\n").startswith("BEGIN IONS\n"):
+        return None
+    data = text[:stop].encode()
+    letters = np.frombuffer(data, np.uint8)
+    starts = np.append(0, np.flatnonzero(letters == ord("\n")) + 1)  # of each line, and the end
+    initials = letters[starts[:-1]]
+    numeric = (initials >= ord("0")) & (initials <= ord("9"))
+    edges = np.flatnonzero(numeric[1:] != numeric[:-1]) + 1
+    first_peaks, ends = edges[::2], edges[1::2]
+    filled = np.flatnonzero(initials != ord("\n"))
+    begins = filled[np.searchsorted(filled, np.append(0, ends[:-1] + 1)).clip(max=len(filled) - 1)]
+    if not (
+        len(ends)
+        and ends[-1] == len(initials) - 1
+        and (begins < first_peaks).all()
+        and _all_start_with(letters, starts[begins], _BEGIN)
+        and _all_start_with(letters, starts[ends], _END)
+    ):
+        return None
+    peaks = _peaks(_joined(data, starts[first_peaks], starts[ends]))
+    if peaks is None:
+        return None
+    lines = _joined(data, starts[begins + 1], starts[first_peaks])
+    fields = _fields(lines, first_peaks - begins - 1)
+    if fields is None:
+        return None
+    places = pl.DataFrame({"line": begins + first_line}).select(
+        file=pl.lit(file), record=pl.format("line {}", "line"), reason=pl.lit(None, pl.String)
+    )
+    mz, intensity = (column.to_numpy() for column in peaks)
+    return Records(mz, intensity, offsets_of(ends - first_peaks), fields, places), text[stop:]
+
+
+def _all_start_with(letters: Array, places: Ints, word: bytes) -> bool:
+    found = letters.take(places[:, None] + np.arange(len(word)), mode="clip")
+    return bool((found == np.frombuffer(word, np.uint8)).all())
+
+
+def _joined(data: bytes, starts: Ints, stops: Ints) -> bytes:
+    return b"".join([data[a:b] for a, b in zip(starts.tolist(), stops.tolist(), strict=True)])
+
+
+def _peaks(lines: bytes) -> pl.DataFrame | None:
+    if not (first := _PEAK.match(lines)):
+        return None
+    try:
+        peaks = pl.read_csv(
+            lines, has_header=False, separator=first[1].decode(), quote_char=None, schema=_PAIR
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    return None if any(column.has_nulls() for column in peaks) else peaks
+
+
+def _fields(lines: bytes, counts: Ints) -> pl.DataFrame | None:
+    """A row a record, from lines of which each record has so many."""
+    texts = pl.Series([lines.decode()]).str.split("\n").explode().head(-1)
+    keys, values = texts.str.splitn("=", 2).struct.unnest()
+    if values.has_nulls():
+        return None
+    if not all(_KEY.fullmatch(key) and squash(key) not in COUNT_KEYS for key in keys.unique()):
+        return None
+    records = np.repeat(np.arange(len(counts)), counts)
+    return pivot(pl.DataFrame({"record": records, "key": keys, "value": values}), len(counts))
