@@ -26,6 +26,8 @@ def read_edges(path: Path) -> pl.DataFrame:
         named(rows.columns, spellings)
         for spellings in ("edgetype type", "score cosine", "annotation edgeannotation")
     )
+    if score:  # no score has thousands
+        rows = rows.with_columns(rows[score].str.replace(",", ".", literal=True))
     return rows.with_columns(
         source=rows[source],
         target=rows[target],

@@ -35,7 +35,7 @@ class Layout:
     """Names of a table's columns."""
 
     program: str
-    id: str
+    id: str  # empty if the table begins with m/z or time, and has no ids
     samples: dict[str, str]  # the column of each sample, and the sample's own name
     mz: str | None = None
     time: str | None = None
@@ -60,7 +60,9 @@ def is_exported(names: list[str]) -> bool:
 def layout_of(sheet: Sheet, rows: pl.DataFrame) -> Layout:
     """`rows` has a row for each feature."""
     names = [name for name in rows.columns if name != LINE]
-    id_column = named(names, ID_NAMES) or names[0]
+    id_column = named(names, ID_NAMES) or ""
+    if not id_column and not named(names[:1], f"{MZ_NAMES} {_MINUTES} {_SECONDS} rt retentiontime"):
+        id_column = names[0]
     attributes: dict[str, list[str]] = {}
     if samples := _mzmine_samples(names):
         program = "mzmine"
@@ -114,25 +116,24 @@ def _mzmine_samples(names: list[str]) -> dict[str, str]:
 def _msdial_samples(
     sheet: Sheet, rows: pl.DataFrame
 ) -> tuple[dict[str, str], dict[str, list[str]]]:
-    """The columns after the spectrum, and what the lines above the header say of them."""
+    """The columns that have a class, or else follow the spectrum; and what is said above them."""
     names = sheet.names
     spectrum = named(names, "msmsspectrum eispectrum")
-    above = [cells + [""] * (len(names) - len(cells)) for cells in sheet.above]
+    above = [(cells + [""] * len(names))[: len(names)] for cells in sheet.above]
     labelled = {
         next(cell for cell in cells if cell): cells for cells in above if sum(map(bool, cells)) > 1
     }
-    if spectrum:
-        places = list(range(names.index(spectrum) + 1, len(names)))
-    elif label := named(labelled, "class"):
-        places = list(range(labelled[label].index(label) + 1, len(names)))
+    if label := named(labelled, "class"):
+        places = [i for i, cell in enumerate(labelled[label]) if cell not in ("", label)]
     else:
-        places = [i for i, name in enumerate(names) if not _describes(name)]
-        places = [i for i in places if holds_numbers(rows[names[i]])]
+        start = names.index(spectrum) + 1 if spectrum else 0
+        places = [i for i in range(start, len(names)) if not _describes(names[i])]
     # Each class's average and deviation follow the samples.
     places = [
         place
         for place in places
         if not _UNNAMED.fullmatch(names[place])
+        and holds_numbers(rows[names[place]])
         and not any(squash(cells[place]) in ("average", "stdev") for cells in above)
     ]
     attributes = {label: [cells[place] for place in places] for label, cells in labelled.items()}
@@ -149,11 +150,13 @@ def _class_counts(rows: pl.DataFrame, columns: list[str]) -> list[str]:
         return []
     following = set(rows.columns[rows.columns.index(npeaks) :])
     left = rows[npeaks].cast(pl.Float64, strict=False)
+    is_feature = left.is_not_null()
     counts: list[str] = []
     for name in (name for name in columns if name in following):
-        count = rows[name].cast(pl.Int64, strict=False)
+        count = rows[name].cast(pl.Float64, strict=False)
         left = left - count
-        if count.null_count() or (left < 0).any() or (count >= len(columns)).any():
+        is_count = (count % 1 == 0) & (count < len(columns)) & (left >= 0)
+        if not is_count.fill_null(False).filter(is_feature).all():
             break
         counts.append(name)
     return counts

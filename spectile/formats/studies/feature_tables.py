@@ -1,6 +1,6 @@
 """A feature table: how much of each feature each sample holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -22,6 +22,7 @@ from spectile.metadata import squash
 
 # In a plain table, these stand among the features and describe the samples.
 _ATTRIBUTES = "group class label condition treatment type sampletype batch injectionorder order"
+_MADE_ID = "#id"
 _FOOTERS = ("total", "sum", "mean", "average")
 _GUESSED_IONS = ["[M+H]+", "[M-H]-"]
 _DECORATED_ID = (
@@ -69,6 +70,10 @@ def read_feature_table(path: Path, known_ids: pl.Series | None = None) -> Featur
             "the spectra: a feature id, and a number for each sample."
         )
     refuse_repeats(path, _headings(sheet, rows, layout))
+    if not layout.id:
+        position = [rows[name] for name in (layout.mz, layout.time) if name]
+        rows = rows.with_columns(pl.concat_str(position, separator="/").alias(_MADE_ID))
+        layout = replace(layout, id=_MADE_ID)
     rows, attributes = _without_attributes(rows, layout)
     rows = _feature_rows(path, rows, layout)
     described = [name for name in (layout.mz, layout.time) if name]
@@ -145,9 +150,11 @@ def _feature_rows(path: Path, rows: pl.DataFrame, layout: Layout) -> pl.DataFram
     """The rows without footers and exact repeats. Each must have an id of its own."""
     ids = pl.col(layout.id)
     has_values = pl.any_horizontal(pl.nth(i).is_not_null() for i in _places(rows, layout))
-    is_remark = ids.str.contains(r"\s") & ~has_values
+    is_remark = ids.str.contains(r"\s|^\W+$") & ~has_values
     is_footer = ids.str.to_lowercase().str.strip_chars(":").is_in(_FOOTERS)
     rows = rows.filter(~(is_remark | is_footer).fill_null(False), ids.is_not_null() | has_values)
+    if rows.height and _holds_units(rows[0], layout):
+        rows = rows[1:]
     if (nameless := rows.filter(ids.is_null())).height:
         raise InputError(f"{place_of(path, nameless[LINE][0])}: a feature has no id.")
     if rows[layout.id].is_duplicated().any():
@@ -160,6 +167,11 @@ def _feature_rows(path: Path, rows: pl.DataFrame, layout: Layout) -> pl.DataFram
     if not rows.height:
         raise InputError(f"{path} lists no feature.")
     return rows
+
+
+def _holds_units(row: pl.DataFrame, layout: Layout) -> bool:
+    cells = pl.Series([row[layout.id][0], *(row[0, place] for place in _places(row, layout))])
+    return not cells.cast(pl.String).str.contains("[0-9]").any()
 
 
 def _places(rows: pl.DataFrame, layout: Layout) -> list[int]:

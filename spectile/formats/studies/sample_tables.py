@@ -1,6 +1,7 @@
 """A sample table: what each sample of a study is."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -80,9 +81,14 @@ def match_names(samples: Sequence[str], written: Sequence[str]) -> list[int | No
     return places
 
 
+def folded(name: str) -> str:
+    """Alike for names that read alike. macOS stores a file name's accents apart from its letters."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 def _stem(name: str) -> str:
     """Without the folder, the raw file's ending and the letter case."""
-    return _ENDING.sub("", re.split(r"[\\/]", name)[-1], count=1).casefold()
+    return folded(_ENDING.sub("", re.split(r"[\\/]", name)[-1], count=1))
 
 
 def _loose(name: str) -> str:

@@ -42,8 +42,11 @@ class Sheet:
         text = read_text(path)
         lines = text.split("\n", LINES_SEEN)[:LINES_SEEN]
         split = {each: list(_split(path, lines, each)) for each in SEPARATORS if each in text}
-        separator = max(split, key=lambda each: _fitness(split[each]), default="")
-        if not separator or not _fitness(split[separator])[0]:
+        fitness = {each: _fitness(rows) for each, rows in split.items()}
+        if any(alike > 1 for each, (alike, _) in fitness.items() if each != " "):
+            fitness.pop(" ", None)  # any text has blanks
+        separator = max(fitness, key=lambda each: fitness[each], default="")
+        if not separator or not fitness[separator][0]:
             raise InputError(f"{path} is not a table: it needs a header and two or more columns.")
         rows = split[separator]
         index = _header_index(rows, set(telling_names))
@@ -86,7 +89,7 @@ class Sheet:
         for number, cells in enumerate(lines, len(self.above) + 2):
             if any(cells[len(self.header) :]):
                 raise self._too_long(number)
-            if any(cells) and cells != self.header:
+            if any(cells[1:]) and cells != self.header:
                 cells = [cell for cell, _ in zip_longest(cells, self.header, fillvalue="")]
                 names.append(cells[key])
                 columns.append(pl.Series(_without(cells[: len(self.header)], key), dtype=pl.String))

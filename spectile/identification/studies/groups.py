@@ -11,6 +11,7 @@ import polars as pl
 from spectile.arrays import Floats, Mask
 from spectile.errors import InputError
 from spectile.formats.studies.numbers import filled
+from spectile.formats.studies.sample_tables import folded
 from spectile.metadata import squash
 
 # The blanks explain a feature unless some group of samples has this many times their mean.
@@ -121,7 +122,7 @@ def _groups(values: pl.Series) -> Groups:
     groups: Groups = {}
     for sample, value in enumerate(values):
         if value is not None:
-            groups.setdefault(spellings.setdefault(value.casefold(), value), []).append(sample)
+            groups.setdefault(spellings.setdefault(folded(value), value), []).append(sample)
     return groups
 
 

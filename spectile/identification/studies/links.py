@@ -28,14 +28,15 @@ class Links:
 
 
 def link_spectra(spectra: Spectra, table: FeatureTable) -> Links:
-    """By feature id; without any, by m/z and retention time; failing that, by the spectra's ids.
+    """By feature id; if they share none, by m/z and retention time; else by the spectra's ids.
 
     InputError if the table is not of these spectra.
     """
     feature_ids = spectra.column("feature_id").cast(pl.String)
-    if feature_ids.count():
+    if (rows_of_ids(feature_ids, table.features["feature_id"]) >= 0).any():
         return _by_id(spectra, feature_ids, table)
-    return _by_position(spectra, table) or _by_id(spectra, spectra.column("id"), table)
+    ids = feature_ids.fill_null(spectra.column("id"))
+    return _by_position(spectra, table) or _by_id(spectra, ids, table)
 
 
 def rows_of_ids(ids: pl.Series, listed: pl.Series) -> Ints:

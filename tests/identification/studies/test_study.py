@@ -85,6 +85,13 @@ def test_spectra_without_feature_ids_are_matched_by_mz_and_time(read, times):
     assert study.spectra.column("feature_id").to_list() == ["4", "3", "1", None]
 
 
+def test_a_table_without_ids_is_matched_by_mz_and_time(read):
+    queries = spectra([300.15, 100.05], feature_id=["1", "2"], retention_time=[181.0, 60])
+    study = read(queries, "mz,rt,c1\nDa,min,\n100.05,1,5\n300.15,3,6\n")
+    assert study.links.rows.tolist() == [1, 0]
+    assert study.table.features["feature_id", "retention_time"].row(1) == ("300.15/3", 180)
+
+
 @pytest.mark.parametrize("times", [(2, 10), (120, 600)])
 def test_the_spectra_tell_the_unit_of_a_plain_tables_times(read, times):
     table = "id,rt,c1\nFT01,{},5\nFT02,{},6\n".format(*times)
