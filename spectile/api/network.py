@@ -1,17 +1,20 @@
-"""A molecular network: all spectra against all, with library hits as labels."""
+"""A molecular network: all spectra against all, with identifications as labels."""
 
 from typing import TYPE_CHECKING, Any
 
 from spectile.api.options import (
     AnySpectra,
     config_option,
+    file_option,
     option,
     settings_but,
     similarity_option,
     spectra_argument,
 )
+from spectile.api.study import check_study, group_option, read_study, samples_option, table_option
 from spectile.api.verb import Arguments, verb
 from spectile.errors import InputError
+from spectile.identification.levels import error_rate
 from spectile.parameters import count, not_negative, number, positive_count
 
 if TYPE_CHECKING:
@@ -19,7 +22,8 @@ if TYPE_CHECKING:
     from spectile.results.network import Network
 
 
-def _check_analogues(arguments: Arguments) -> None:
+def _check(arguments: Arguments) -> None:
+    check_study(arguments)
     if arguments["analogues"] and arguments["library"] is None:
         raise InputError("--analogues needs a --library.")
 
@@ -30,7 +34,7 @@ def _check_analogues(arguments: Arguments) -> None:
     settings=settings_but(
         "polarity", "adduct", "library_ids", "open", "open_without_precursor", "remove_precursor"
     ),
-    check=_check_analogues,
+    check=_check,
 )
 def network(
     run: "Run[Network]",
@@ -56,15 +60,24 @@ def network(
     ),
     library: AnySpectra = option(
         None,
-        "Reference spectra, whose best hits label the nodes. Repeat it for several.",
+        "Reference spectra, whose accepted identifications label the nodes. Repeat it for several.",
         kind="spectra",
         repeat=True,
         metavar="PATH",
     ),
-    library_min_score: float = option(0.7, "The lowest score of a library hit.", number),
-    analogues: bool = option(
-        False, "Search the library as the network is searched, at any precursor m/z."
+    fdr: float = option(
+        0.05, "The share of identified nodes that may be wrong.", error_rate, metavar="SHARE"
     ),
+    library_min_score: float | None = option(
+        None, "The lowest score of a label. By default 0.7 for analogues, and else none.", number
+    ),
+    analogues: bool = option(
+        False, "Label nodes that are not identified with a similar compound of any precursor m/z."
+    ),
+    table: str | None = table_option(),
+    samples: str | None = samples_option(),
+    group: list[str] = group_option(),
+    edges: str | None = file_option("Further edges between features, as mzmine exports them."),
     **settings: Any,
 ) -> "Network":
     """Link similar spectra into a molecular network for Cytoscape.
@@ -72,29 +85,54 @@ def network(
     The defaults are GNPS's: --min-score 0.7, --min-matched-peaks 6 and, for `auto`, the modified
     cosine of square-root intensities within 0.02 Da, without the peaks near the precursor.
     """
+    import polars as pl
+
+    from spectile.formats.graphml import CYTOSCAPE_COLUMNS
+    from spectile.identification.network_labels import identified_nodes, labelled, with_analogues
+    from spectile.identification.ranking import adduct_hints, rank_candidates
+    from spectile.identification.studies.given_edges import GivenEdges
+    from spectile.identification.studies.study import UNMATCHED_FILE
     from spectile.matching.configs import user_layer
     from spectile.matching.methods import counts_of, describe_counts
-    from spectile.matching.network_methods import NetworkMethod
+    from spectile.matching.network_methods import MIN_SCORE, NetworkMethod
     from spectile.matching.network_tables import edges_table, nodes_table
     from spectile.matching.networks import components, limit_components
     from spectile.results.network import Network
 
     layer, saved = user_layer(similarity, None, settings), user_layer(similarity, config, None)
-    run.claim(Network)
-    own = run.read(spectra).spectra
+    run.claim(Network, [UNMATCHED_FILE] if table or edges else [])
+    own, adducts = run.read(spectra).spectra, None
+    if study := read_study(run, own, table, samples, group):
+        own, adducts = study.spectra, study.adducts.fill_null(adduct_hints(own))
+    given = GivenEdges.read(edges, own) if edges else None
     references = None if library is None else run.library(library)
+
     linking = NetworkMethod.resolve(own, layer, remove_precursor, saved)
-    methods, compared, hits = {"network": linking.method}, linking.compared(own), None
+    methods, compared = {"network": linking.method}, linking.compared(own)
     links = limit_components(
         linking.edges(compared, top_k, run.searcher), len(own), max_component_size
     )
-    if references is not None:
-        methods["library"], hits = linking.library_hits(
-            own, references, saved | layer, library_min_score, analogues, run.searcher
-        )
     reasons = linking.method.unscorable(compared)
-    nodes = nodes_table(own, components(links, len(own)), reasons, hits)
-    edges = edges_table(compared, linking.method, links, nodes)
+    nodes = nodes_table(own, components(links, len(own)), reasons)
+    linked = edges_table(compared, linking.method, links, nodes)
+
+    if references is not None:
+        ranking = rank_candidates(own, references, run.searcher, adducts)
+        found = identified_nodes(ranking, references, fdr, library_min_score)
+        run.tell(f"Nodes are identified as by identify, at an error rate of {100 * fdr:g} %.")
+        if analogues:
+            least = MIN_SCORE if library_min_score is None else library_min_score
+            methods["analogues"], hits = linking.analogues(own, references, least, run.searcher)
+            found = with_analogues(found, hits)
+        nodes = labelled(nodes, found)
+    if study:
+        nodes = study.beside_spectra(nodes, CYTOSCAPE_COLUMNS)
+    if given:
+        linked = given.after(linked, nodes)
+        run.tell(given.finding())
+    lacking = [source.unmatched for source in (study, given) if source]
+    unmatched = pl.concat(lacking) if lacking else None
+
     run.tell(f"Spectra: {describe_counts(counts_of(own))}.")
     described = {role: method.settings() for role, method in methods.items()}
     run.resolved(methods=described, remove_precursor=linking.window)
@@ -104,4 +142,6 @@ def network(
     run.note(*linking.method.notes)
     if unscored := reasons.count():
         run.note(f"{unscored:,} of the nodes can have no edge: {reasons.drop_nulls()[0]}.")
-    return Network(record=run.record, method=linking.method, nodes=nodes, edges=edges)
+    return Network(
+        record=run.record, method=linking.method, nodes=nodes, edges=linked, unmatched=unmatched
+    )

@@ -12,11 +12,13 @@ from spectile.chemistry.compounds import structures_of
 from spectile.chemistry.formulas import monoisotopic_mass, parse_formula
 from spectile.identification.ions import Ions
 from spectile.identification.levels import ISOMERS
-from spectile.identification.msms_evidence import PRECURSOR_GAP, unit_resolution
+from spectile.identification.msms_evidence import PRECURSOR_GAP
 from spectile.identification.ranking import DESCRIBED, Ranking
 from spectile.kernels.evidence import ACCURATE_RELATIVE, ACCURATE_TOLERANCE, UNIT_TOLERANCE
 from spectile.matching.library import Library
 from spectile.spectra import Spectra
+from spectile.spectra.kinds import UNIT
+from spectile.spectra.peaks import selected_precursors
 
 SEPARATOR = " | "  # between the names in `alternatives`
 
@@ -86,7 +88,7 @@ class Accepted:
 
     def marked_peaks(self, row: int) -> tuple[MarkedPeaks, MarkedPeaks, float]:
         """Both spectra as measured, up to the precursor, and that m/z. Only fragments match."""
-        precursor = float(self.queries.precursor_mz[row])
+        precursor = float(self._precursors[row])
         limit = np.nan_to_num(precursor, nan=np.inf)
         both = [spectra.peaks(row) for spectra in (self.queries, self.references)]
         both = [peaks[peaks[:, 0] <= limit + PRECURSOR_GAP] for peaks in both]
@@ -102,8 +104,12 @@ class Accepted:
 
     @cached_property
     def _is_coarse(self) -> Mask:
-        no_precursor = np.isnan(self.queries.precursor_mz)
-        return unit_resolution(self.queries) | unit_resolution(self.references) | no_precursor
+        sides = (side.column("fragment_resolution") for side in (self.queries, self.references))
+        return np.asarray(np.any([side.eq_missing(UNIT).to_numpy() for side in sides], axis=0))
+
+    @cached_property
+    def _precursors(self) -> Floats:
+        return selected_precursors(self.queries)
 
     def neutral_masses(self) -> pl.Series:
         formulas = self.table["formula"]

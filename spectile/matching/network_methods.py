@@ -99,23 +99,14 @@ class NetworkMethod:
         )
         return mutual_edges(found, k)
 
-    def library_hits(
-        self,
-        spectra: Spectra,
-        library: Library,
-        layer: Layer,
-        min_score: float,
-        analogues: bool,
-        searcher: Searcher,
+    def analogues(
+        self, spectra: Spectra, library: Library, min_score: float, searcher: Searcher
     ) -> tuple[Method, pl.DataFrame]:
-        """A row for each spectrum: of an identity search, or of one like the network's own."""
-        settings: Layer = {name: layer[name] for name in ("tolerance", "mode") if name in layer}
-        auto: Auto = for_search
-        if analogues:
-            spectra, library = self.compared(spectra), Library.of(self.compared(library.spectra))
-            settings, auto = self.method.layer(), self.auto
-        method = resolve(Pairing(spectra, library), settings, {"min_score": min_score}, auto=auto)
-        [found] = searcher(spectra, library, [method], 1, "library hits")
+        """A row for each spectrum: its best hit in a search like the network's own."""
+        spectra, library = self.compared(spectra), Library.of(self.compared(library.spectra))
+        limit = {"min_score": min_score}
+        method = resolve(Pairing(spectra, library), self.method.layer(), limit, auto=self.auto)
+        [found] = searcher(spectra, library, [method], 1, "analogues")
         return method, hits_table(Reading.of(spectra), library, method, found)
 
 

@@ -8,7 +8,10 @@ from spectile.matching.passes import Method
 from spectile.spectra import Spectra
 from spectile.spectra.peaks import singly_charged_precursors
 
-_OWN_COLUMNS = ("feature_id", "file", "retention_time", "charge", "polarity", "adduct", "formula")
+_OWN_COLUMNS = (
+    *("feature_id", "file", "retention_time", "charge", "polarity", "adduct", "ion_group"),
+    *("formula", "smiles", "inchikey"),
+)
 
 
 def node_names(ids: pl.Series) -> pl.Series:
@@ -20,10 +23,8 @@ def node_names(ids: pl.Series) -> pl.Series:
     return names.alias("node")
 
 
-def nodes_table(
-    spectra: Spectra, component_of: Ints, reasons: pl.Series, hits: pl.DataFrame | None
-) -> pl.DataFrame:
-    """A row for each spectrum. `hits` is a table of hits with one row for each, too."""
+def nodes_table(spectra: Spectra, component_of: Ints, reasons: pl.Series) -> pl.DataFrame:
+    """A row for each spectrum."""
     present = spectra.metadata.columns
     nodes = spectra.metadata.select(
         node_names(spectra.metadata["id"]),
@@ -31,7 +32,7 @@ def nodes_table(
         pl.Series("precursor_mz", spectra.precursor_mz, nan_to_null=True),
         pl.Series("peaks", spectra.sizes),
         pl.Series("component", component_of),
-        *(name for name in (*_OWN_COLUMNS, "smiles", "inchikey") if name in present),
+        *(name for name in _OWN_COLUMNS if name in present),
         # Cytoscape keeps `name` for the node's own.
         spectra.column("name").alias("compound_name"),
         reasons.alias("reason"),
@@ -41,18 +42,6 @@ def nodes_table(
         pl.col("precursor_mz").round(4).cast(pl.String),
         pl.col("node"),
     ]
-    if hits is not None:
-        named = (
-            "name",
-            "score",
-            "matched_peaks",
-            "precursor_difference",
-            "formula",
-            "smiles",
-            "inchikey",
-        )
-        nodes = nodes.hstack(hits.select("library_id", pl.col(named).name.prefix("library_")))
-        labels = [pl.col("library_name"), pl.col("library_id"), *labels]
     return nodes.select("node", pl.coalesce(labels).alias("label"), pl.exclude("node"))
 
 

@@ -10,6 +10,9 @@ from spectile.errors import InputError
 from spectile.formats.graphml import write_graphml
 from spectile.formats.outputs import write_table
 from spectile.formats.run_records import RECORD
+from spectile.identification.levels import ISOMERS, PUTATIVE
+from spectile.identification.network_labels import ANALOGUE
+from spectile.identification.studies.study import UNMATCHED_FILE
 from spectile.matching.methods import Method
 from spectile.reports.tables import Table
 from spectile.results.destination import Destination
@@ -23,6 +26,7 @@ class Network(Result):
     method: Method
     nodes: pl.DataFrame
     edges: pl.DataFrame
+    unmatched: pl.DataFrame | None = None  # `kind, id, reason`, if there is a table or given edges
 
     FILES = ("nodes.csv", "edges.csv")
 
@@ -39,8 +43,10 @@ class Network(Result):
             "Largest": sizes[1:].max(initial=0),
             "Without edges": sizes[0],
         }
-        if "library_id" in self.nodes.columns:
-            counts["Library hits"] = self.nodes["library_id"].count()
+        if "library_level" in self.nodes.columns:
+            titles = {PUTATIVE: "Named", ISOMERS: "Isomers", ANALOGUE: "Analogues"}
+            levels = self.nodes["library_level"]
+            counts |= {title: (levels == level).sum() for level, title in titles.items()}
         return [Table("Network", list(counts), [[f"{n:,}" for n in counts.values()]], labels=0)]
 
     @classmethod
@@ -56,3 +62,5 @@ class Network(Result):
     def write_files(self, folder: Path) -> None:
         write_table(self.nodes, folder / "nodes.csv")
         write_table(self.edges, folder / "edges.csv")
+        if self.unmatched is not None:
+            write_table(self.unmatched, folder / UNMATCHED_FILE)

@@ -17,6 +17,7 @@ from spectile.identification.levels import ISOMERS, PUTATIVE
 from spectile.identification.studies.abundances import verdicts_of_features
 from spectile.identification.studies.groups import Groups, mean_of, variation_of
 from spectile.identification.studies.study import Study
+from spectile.spectra.peaks import selected_precursors
 
 MZTAB_FILE = "results.mztab"
 RELIABILITY = {PUTATIVE: 2, ISOMERS: 3}
@@ -183,7 +184,9 @@ class MzTab:
     def _evidence_table(self) -> pl.DataFrame:
         evidence, queries = self._evidence, self.accepted.queries
         references = self._spectrum_references()[evidence["query_row"]]
-        levels = pl.Series(np.where(np.isnan(queries.precursor_mz), "1", "2"), dtype=pl.String)
+        levels = pl.Series(
+            np.where(np.isnan(selected_precursors(queries)), "1", "2"), dtype=pl.String
+        )
         terms = {level: mztab.parameter("MS:1000511", "ms level", level) for level in "12"}
         return evidence.select(
             "SME_ID",

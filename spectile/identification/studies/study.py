@@ -77,9 +77,10 @@ class Study:
             columns[name] = column
         return pl.DataFrame(columns | means)
 
-    def beside(self, rows: pl.DataFrame, spectra: Ints) -> pl.DataFrame:
-        """A table whose rows are of these spectra, with their features' `quantities`."""
-        return rows.hstack(self.quantities(rows.columns)[self.features_of(spectra)])
+    def beside_spectra(self, rows: pl.DataFrame, taken: Iterable[str] = ()) -> pl.DataFrame:
+        """A table with a row for each spectrum, and with their features' `quantities`."""
+        quantities = self.quantities([*rows.columns, *taken])
+        return rows.hstack(quantities[self.features_of(np.arange(len(self.spectra)))])
 
     @property
     def adducts(self) -> pl.Series:
