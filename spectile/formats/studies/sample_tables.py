@@ -82,7 +82,7 @@ def match_names(samples: Sequence[str], written: Sequence[str]) -> list[int | No
 
 
 def folded(name: str) -> str:
-    """Alike for names that read alike. macOS stores a file name's accents apart from its letters."""
+    """Alike for names that read alike. macOS stores accents apart from their letters."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
