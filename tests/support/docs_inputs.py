@@ -6,6 +6,7 @@ from functools import cache
 
 from spectile.evaluation.simulation import simulate_spectra
 from spectile.formats.writing import write_spectra
+from tests.support import study_inputs
 
 
 @cache
@@ -55,6 +56,7 @@ _DATA_SETS = "spectra.tsv spectra.mgf data.tsv ms2.tsv.gz MassSpecGym.tsv annota
 _SPLITS = "split.json split-positive-scaffold.json split-positive-compound.json"
 
 WRITERS = {
+    **study_inputs.WRITERS,
     **dict.fromkeys(_QUERIES.split(), rows(slice(0, None, 3))),
     **dict.fromkeys(_LIBRARIES.split(), rows([row for row in range(120) if row % 3])),
     **dict.fromkeys(_DATA_SETS.split(), rows(slice(None))),
