@@ -33,14 +33,17 @@ def evaluate(
     *,
     config: Any = config_option(repeat=True),
     top: int = option(10, "The last rank of the curve.", count_between(10, 1000), metavar="N"),
+    keep_copies: bool = option(False, "Let a query match its own copy in the library."),
     seed: int = seed_option("For the bootstrap."),
     **settings: Any,
 ) -> "Accuracy":
     """Measure top-1, 5 and 10 accuracy on queries whose compounds are known.
 
     A hit is right if it has the first block of the query's InChIKey, or else its whole name.
+    A query's own copy in the library is left out. All methods get the first one's candidates.
     """
-    from spectile.evaluation.accuracy import Truth, evaluate_methods
+    from spectile.evaluation.accuracy import evaluate_methods
+    from spectile.evaluation.truth import Truth
     from spectile.matching.configs import compared_layers
     from spectile.matching.methods import Pairing
     from spectile.results.accuracy import Accuracy
@@ -49,9 +52,14 @@ def evaluate(
     run.claim(Accuracy)
     pairing = Pairing(run.read(queries, "Queries").spectra, run.library(library))
     methods = {title: run.method(pairing, layer) for title, layer in layers.items()}
-    truth = Truth.of(pairing.queries, pairing.library)
+    if keep_copies:
+        truth = Truth.of(pairing.queries, pairing.library)
+    else:
+        truth = Truth.without_copies(pairing)
     run.note(*truth.notes())
     run.tell(*(f"{title}: {method.describe()}." for title, method in methods.items()))
     run.resolved(methods={title: method.settings() for title, method in methods.items()})
-    by_rank = evaluate_methods(pairing, truth, methods, run.searcher, top, seed)
-    return Accuracy(record=run.record, methods=methods, by_rank=by_rank)
+    found = evaluate_methods(pairing, truth, methods, run.searcher, top, seed)
+    return Accuracy(
+        record=run.record, methods=methods, by_rank=found.by_rank, by_query=found.by_query
+    )

@@ -66,9 +66,10 @@ def tune(
     """Find the settings that identify the most queries, whose compounds must be known.
 
     It selects on some compounds and reports accuracy on the others. The settings of `search` give
-    the fixed values. Run the same command again to resume.
+    the fixed values, which are always the first trial. Run the same command again to resume.
     """
-    from spectile.evaluation.tuning import Experiment, Space, Tuning
+    from spectile.evaluation.experiments import Experiment
+    from spectile.evaluation.tuning import Space, Tuning
     from spectile.matching.configs import user_layer
     from spectile.matching.methods import Pairing
     from spectile.reports.tuning import trials_table
@@ -77,6 +78,7 @@ def tune(
     space, fixed = Space.parse(grid, evolve, generations), user_layer(similarity, config, settings)
     run.claim(TunedMethod)
     pairing = Pairing(run.read(queries, "Queries").spectra, run.library(library))
+    run.tell(*pairing.findings())
     experiment = Experiment.plan(Tuning(pairing, fixed, space), holdout, seed)
     tuned = experiment.run(run.searcher, generations, run.on_step)
     methods = {"tuned": tuned.best, "untuned": experiment.untuned}
@@ -84,11 +86,13 @@ def tune(
         run.note(*pairing.cautions(method))
         run.tell(f"{title.capitalize()}: {method.describe()}.")
         run.resolved(**{title: method.settings()})
+    run.tell(tuned.verdict)
     run.note(*experiment.truth.notes())
     return TunedMethod(
         record=run.record,
         methods=methods,
-        by_rank=tuned.by_rank,
+        by_rank=tuned.held_out.by_rank,
+        by_query=tuned.held_out.by_query,
         trials=trials_table(tuned.trials, space.names),
         split=experiment.split(),
     )

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from spectile.arrays import Ints, Mask
-from spectile.chemistry.compounds import Described, compounds_of
-from spectile.errors import InputError
 from spectile.evaluation.bootstrap import mean_intervals
+from spectile.evaluation.floors import nearest_precursors
+from spectile.evaluation.truth import Truth
 from spectile.matching.methods import Method, Pairing
 from spectile.matching.searcher import Searcher
 from spectile.neighbours import Neighbours
@@ -19,80 +19,38 @@ from spectile.neighbours import Neighbours
 RANKS = (1, 5, 10)
 
 
-def _codes(queries: pl.Series, library: pl.Series) -> tuple[Ints, Ints]:
-    codes = pl.concat([queries, library]).rank("dense").cast(pl.Int64).fill_null(-1).to_numpy()
-    return codes[: len(queries)], codes[len(queries) :]
-
-
 @dataclass(frozen=True, eq=False)
-class Truth:
-    """Two spectra are one compound if their InChIKeys agree or, where one has none, their names.
+class Evaluation:
+    """Methods on the same queries."""
 
-    Each field is a pair of the queries' codes and the library's, with -1 for no value.
-    """
-
-    keys: tuple[Ints, Ints]
-    names: tuple[Ints, Ints]
-
-    @classmethod
-    def of(cls, queries: Described, library: Described) -> Truth:
-        names = (side.column("name").str.to_lowercase() for side in (queries, library))
-        truth = cls(_codes(compounds_of(queries), compounds_of(library)), _codes(*names))
-        if not truth.in_library.any():
-            raise InputError(
-                "No query's compound is in the library, so there is no accuracy to measure. "
-                "Both need an InChIKey, or else the same compound name."
-            )
-        return truth
-
-    @property
-    def labelled(self) -> Mask:
-        return (self.keys[0] >= 0) | (self.names[0] >= 0)
-
-    @property
-    def compounds(self) -> Ints:
-        """A number for each query's compound."""
-        return np.where(self.keys[0] >= 0, self.keys[0], -2 - self.names[0])
-
-    @property
-    def in_library(self) -> Mask:
-        (key, keys), (name, names) = self.keys, self.names
-        by_name = np.where(key < 0, np.isin(name, names), np.isin(name, names[keys < 0]))
-        return ((key >= 0) & np.isin(key, keys)) | ((name >= 0) & by_name)
-
-    def notes(self) -> list[str]:
-        """Sentences on the queries that cannot be right."""
-        counts = {
-            "have no InChIKey, structure or name, and are left out": (~self.labelled).sum(),
-            "are of a compound that the library lacks, and count as wrong": (
-                self.labelled & ~self.in_library
-            ).sum(),
-        }
-        return [f"{count:,} of the queries {what}." for what, count in counts.items() if count]
-
-    def correct(self, query_rows: Ints, neighbours: Neighbours) -> Mask:
-        """Which neighbours of these queries are right. A score of 0 is no hit, and so wrong."""
-        key, name = self.keys[0][query_rows, None], self.names[0][query_rows, None]
-        keys, names = self.keys[1][neighbours.rows], self.names[1][neighbours.rows]
-        same = np.where((key >= 0) & (keys >= 0), key == keys, (name >= 0) & (name == names))
-        return np.asarray(same & neighbours.is_hit())
+    by_rank: pl.DataFrame  # `accuracy_by_rank`, with `candidates` and `precursor_alone`
+    by_query: pl.DataFrame  # a row for each method and query
 
 
-def accuracy_by_rank(correct: Mapping[str, Mask], compounds: Ints, seed: int) -> pl.DataFrame:
+def accuracy_by_rank(
+    correct: Mapping[str, Mask], compounds: Ints, present: Mask, seed: int
+) -> pl.DataFrame:
     """`method, rank, n, accuracy, low, high`: the share of queries that are right by that rank.
 
-    Every method sees the same resamples of compounds.
+    `n_present` and `accuracy_present` count only the queries whose compound is `present` in the
+    library. Every method sees the same resamples of compounds.
     """
     found = np.hstack([np.logical_or.accumulate(hits, axis=1) for hits in correct.values()])
     low, high = mean_intervals(found.astype(float), compounds, seed)
     places = [(name, rank + 1) for name, hits in correct.items() for rank in range(hits.shape[1])]
-    table = pl.DataFrame(places, ["method", "rank"], orient="row")
-    table = table.with_columns(n=len(found), accuracy=found.mean(axis=0), low=low, high=high)
+    table = pl.DataFrame(places, ["method", "rank"], orient="row").with_columns(
+        n=len(found),
+        accuracy=found.mean(axis=0),
+        low=low,
+        high=high,
+        n_present=int(present.sum()),
+        accuracy_present=found[present].mean(axis=0) if present.any() else pl.lit(None, pl.Float64),
+    )
     return table.with_columns(pl.col(pl.Float64).round(6))
 
 
 def top_accuracies(by_rank: pl.DataFrame) -> pl.DataFrame:
-    """A row for each method: `top1`, `top5` and `top10`, then their intervals."""
+    """A row for each method: `top1`, `top5` and `top10`, their intervals, and what frames them."""
 
     def at(rank: int, column: str) -> pl.Expr:
         return pl.col(column).filter(pl.col("rank") == rank).first()
@@ -100,6 +58,10 @@ def top_accuracies(by_rank: pl.DataFrame) -> pl.DataFrame:
     return by_rank.group_by("method", "n", maintain_order=True).agg(
         **{f"top{rank}": at(rank, "accuracy") for rank in RANKS},
         **{f"top{rank}_{end}": at(rank, end) for rank in RANKS for end in ("low", "high")},
+        n_present=at(1, "n_present"),
+        **{f"top{rank}_present": at(rank, "accuracy_present") for rank in RANKS},
+        **{f"top{rank}_precursor_alone": at(rank, "precursor_alone") for rank in RANKS},
+        candidates=at(1, "candidates"),
     )
 
 
@@ -110,9 +72,55 @@ def evaluate_methods(
     searcher: Searcher,
     top: int,
     seed: int,
+    rows: Ints | None = None,
+    title: str = "methods",
+) -> Evaluation:
+    """Each method on some `rows` of the queries: by default all whose compound is known.
+
+    The floor, `precursor_alone`, is that of the first method's candidates.
+    """
+    rows = np.flatnonzero(truth.labelled) if rows is None else rows
+    chosen, depth = Pairing(pairing.queries[rows], pairing.library), truth.depth(top)
+    searches = searcher(chosen.queries, chosen.library, list(methods.values()), depth, title)
+    correct, by_query = {}, []
+    for name, found in zip(methods, searches, strict=True):
+        best = truth.counted(rows, found, top)
+        correct[name] = truth.correct(rows, best)
+        by_query.append(_query_table(name, chosen, truth, rows, best, correct[name]))
+    floor = [None] * top
+    if (nearest := nearest_precursors(chosen, next(iter(methods.values())), depth)) is not None:
+        right = truth.correct(rows, truth.counted(rows, nearest, top))
+        floor = np.logical_or.accumulate(right, axis=1).mean(axis=0).round(6).tolist()
+    candidates = {name: method.describe_candidates() for name, method in methods.items()}
+    by_rank = accuracy_by_rank(correct, truth.compounds[rows], truth.in_library[rows], seed)
+    by_rank = by_rank.with_columns(
+        precursor_alone=pl.Series(floor * len(methods), dtype=pl.Float64),
+        candidates=pl.col("method").replace_strict(candidates),
+    )
+    return Evaluation(by_rank, pl.concat(by_query))
+
+
+def _query_table(
+    method: str, chosen: Pairing, truth: Truth, rows: Ints, best: Neighbours, correct: Mask
 ) -> pl.DataFrame:
-    """`accuracy_by_rank` of each method, over the queries whose compound is known."""
-    rows = np.flatnonzero(truth.labelled)
-    found = searcher(pairing.queries[rows], pairing.library, list(methods.values()), top, "methods")
-    correct = {title: truth.correct(rows, best) for title, best in zip(methods, found, strict=True)}
-    return accuracy_by_rank(correct, truth.compounds[rows], seed)
+    has_hit = best.is_hit()[:, 0]
+    used, slots = np.unique(best.rows[:, 0].clip(0), return_inverse=True)
+    hits = chosen.library.take(used)
+    table = pl.DataFrame(
+        {
+            "method": [method] * len(rows),
+            "query_id": chosen.queries.column("id"),
+            "query_name": chosen.queries.column("name"),
+            "in_library": truth.in_library[rows],
+            "copies_left_out": truth.copy_counts[rows],
+            "correct": correct[:, 0],
+            "right_rank": correct.argmax(axis=1) + 1,
+            "library_id": hits.column("id")[slots],
+            "name": hits.column("name")[slots],
+            "score": best.scores[:, 0],
+        }
+    )
+    return table.with_columns(
+        pl.when(pl.Series(correct.any(axis=1))).then("right_rank"),
+        pl.when(pl.Series(has_hit)).then(pl.col("library_id", "name", "score")),
+    )

@@ -1,4 +1,4 @@
-"""Tuning: a grid and ranges of settings, selection on some compounds, a test on the others."""
+"""The trials of a tuning: a grid and ranges of settings around fixed ones."""
 
 from __future__ import annotations
 
@@ -6,17 +6,17 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from spectile.arrays import Floats, Ints
+from spectile.arrays import Floats
 from spectile.errors import InputError, unknown_name
-from spectile.evaluation.accuracy import RANKS, Truth, accuracy_by_rank
+from spectile.matching.configs import CANDIDATE_SETTINGS, with_candidates_of
+from spectile.matching.defaults import kind_of
 from spectile.matching.methods import AUTO, Layer, Method, Pairing, merged, own_settings, resolve
-from spectile.matching.searcher import Searcher
 from spectile.parameters import PARAMETERS, Tolerance, canonical_name, checked
 
 MAX_TRIALS = 100_000
@@ -62,6 +62,10 @@ class Range:
             raise InputError(f"{name} is no continuous number. Give its values with --grid.")
         ends = [checked(name, end) for end in text.split(":")]
         in_ppm = any(isinstance(end, Tolerance) and end.in_ppm for end in ends)
+        if in_ppm and any(_is_in_dalton(end) for end in text.split(":")):
+            raise InputError(
+                f"Give both ends of {name} in one unit, as in 5ppm:20ppm or 0.002:0.02: {text!r}."
+            )
         ends = [end.size if isinstance(end, Tolerance) else end for end in ends]
         if len(ends) != 2 or None in ends or ends[0] >= ends[1]:
             raise InputError(
@@ -73,6 +77,12 @@ class Range:
         # Rounded, so that best.toml is readable and holds exactly what was tried.
         rounded = min(max(float(f"{value:.4g}"), self.low), self.high)
         return f"{rounded}ppm" if self.unit else rounded
+
+
+def _is_in_dalton(end: str) -> bool:
+    """Beside an end in ppm, a bare number is in ppm too, unless it is far too small for that."""
+    parsed = checked("precursor_tolerance", end)
+    return bool(parsed and not parsed.in_ppm and ("da" in end.lower() or 0 < parsed.size < 1))
 
 
 @dataclass(frozen=True)
@@ -113,6 +123,12 @@ class Space:
 
 def _listed(name: str, text: str) -> list[str]:
     # With semicolons between the values, a comma can be a decimal mark or lie within weights.
+    has_both_commas = re.search(r"\d,\d", text) and re.search(r",\s", text)
+    if ";" not in text and (has_both_commas or re.search(r"\d,0\d", text)):
+        raise InputError(
+            f"In {name}={text}, a comma may lie within a number or between two. Write "
+            "decimal points, or put semicolons between the values."
+        )
     values = [
         v.strip() for v in re.split(";" if ";" in text else ",", text.strip("[] ")) if v.strip()
     ]
@@ -131,10 +147,33 @@ class Tuning:
     fixed: Layer
     space: Space
 
+    @cached_property
+    def untuned(self) -> Method:
+        return self.method({})
+
     def method(self, point: Point) -> Method:
-        layer = merged(self.fixed, point)
-        compared = self.space.grid.get("similarity", [layer.get("similarity", AUTO)])
+        """The fixed settings, changed by the point and in nothing else."""
+        base, point = merged(self.fixed), merged(point)
+        similarity = base.get("similarity", AUTO)
+        if (other := point.get("similarity", similarity)) != similarity:
+            base = self._carried_to(other) | base
+            if similarity == AUTO and {own.name for own in self.untuned.similarities()} == {other}:
+                del point["similarity"]
+        others = {name: value for name, value in base.items() if name not in CANDIDATE_SETTINGS}
+        layer = with_candidates_of(base, others | point)
+        compared = [similarity, *self.space.grid.get("similarity", [])]
         return resolve(self.pairing, own_settings(layer, compared))
+
+    def _carried_to(self, similarity: str) -> Layer:
+        """The weights that `auto` gives all pairs, which a trial of another similarity keeps."""
+        first, *others = (own.settings() for own in self.untuned.similarities())
+        return {
+            name: first[name]
+            for name in ("mz_power", "intensity_power")
+            if name in self.untuned.similarity.changes()
+            and name in kind_of(similarity).parameter_names()
+            and all(other.get(name) == first[name] for other in others)
+        }
 
     def explore(self, objective: Objective, generations: int, seed: int) -> None:
         """Try the grid or, where there are ranges, evolve within each of its points."""
@@ -201,76 +240,3 @@ def _evolve(
         vectorized=True,
         rng=np.random.default_rng(seed),
     )
-
-
-def held_out(compounds: Any, share: float, seed: int) -> Any:
-    """Which queries are of the compounds, drawn at random, that selection never sees."""
-    distinct = np.unique(compounds)
-    if len(distinct) < 2:
-        raise InputError("Tuning needs queries of at least two compounds, to hold some out.")
-    count = min(max(round(share * len(distinct)), 1), len(distinct) - 1)
-    return np.isin(compounds, np.random.default_rng(seed).permutation(distinct)[:count])
-
-
-@dataclass(frozen=True, eq=False)
-class Tuned:
-    trials: list[Trial]  # in the order tried
-    best: Method
-    by_rank: pl.DataFrame  # the accuracy of `tuned` and `untuned` on the held-out compounds
-
-
-@dataclass(frozen=True, eq=False)
-class Experiment:
-    """A tuning with its queries split by compound. Whoever searches never sees a compound."""
-
-    tuning: Tuning
-    truth: Truth
-    selection: Ints  # rows of the queries
-    test: Ints
-    untuned: Method
-    seed: int
-
-    @classmethod
-    def plan(cls, tuning: Tuning, holdout: float, seed: int) -> Experiment:
-        truth = Truth.of(tuning.pairing.queries, tuning.pairing.library)
-        rows = np.flatnonzero(truth.labelled)
-        kept_back = held_out(truth.compounds[rows], holdout, seed)
-        return cls(tuning, truth, rows[~kept_back], rows[kept_back], tuning.method({}), seed)
-
-    def split(self) -> pl.DataFrame:
-        """`query_id` and `set`, in the queries' order."""
-        rows = np.union1d(self.selection, self.test)
-        sets = np.where(np.isin(rows, self.test), "held_out", "selection")
-        ids = self.tuning.pairing.queries.metadata["id"][rows]
-        return pl.DataFrame({"query_id": ids, "set": sets})
-
-    def run(
-        self,
-        searcher: Searcher,
-        generations: int,
-        on_trial: Callable[[Trial], object] = lambda trial: None,
-    ) -> Tuned:
-        """Select the most accurate trial (of equals, the first), then measure it."""
-        queries, library = self.tuning.pairing.queries, self.tuning.pairing.library
-        selection, trials = queries[self.selection], list[Trial]()
-
-        def top1(points: Sequence[Point], title: str) -> Floats:
-            methods = [self.tuning.method(point) for point in points]
-            if any(method.similarity.embeds for method in methods):
-                raise InputError(
-                    "A learned similarity has no preprocessing to tune. Compare it with `evaluate`."
-                )
-            searches = searcher(selection, library, methods, 1, title)
-            for method, found in zip(methods, searches, strict=True):
-                trials.append((method, float(self.truth.correct(self.selection, found).mean())))
-                on_trial(trials[-1])
-            return np.array([accuracy for _, accuracy in trials[-len(methods) :]])
-
-        self.tuning.explore(top1, generations, self.seed)
-        best = max(trials, key=lambda trial: trial[1])[0]
-        methods = [best, self.untuned]
-        found = searcher(queries[self.test], library, methods, max(RANKS), "held-out compounds")
-        correct = (self.truth.correct(self.test, neighbours) for neighbours in found)
-        compared = dict(zip(("tuned", "untuned"), correct, strict=True))
-        by_rank = accuracy_by_rank(compared, self.truth.compounds[self.test], self.seed)
-        return Tuned(trials, best, by_rank)

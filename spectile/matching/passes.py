@@ -112,17 +112,24 @@ class Method:
         return f"{self.describe_similarities()}; {self.describe_candidates()}"
 
     def describe_similarities(self) -> str:
-        return self._by_pass(lambda own: own.similarity.describe(), PairSort.by_fragments)
+        return self._by_pass(lambda own: [own.similarity.describe()], PairSort.by_fragments)
 
     def describe_candidates(self) -> str:
-        return self._by_pass(lambda own: own.candidates.describe(), PairSort.by_precursors)
+        return self._by_pass(
+            lambda own: own.candidates.describe().split(", "), PairSort.by_precursors
+        )
 
-    def _by_pass(self, text_of: Callable[[Pass], str], label: Callable[[PairSort], str]) -> str:
-        uses: dict[str, dict[str, None]] = {}
-        for own in self.passes or [Pass(self.similarity, self.candidates)]:
-            uses.setdefault(text_of(own), {}).update(dict.fromkeys(map(label, own.pairs)))
-        first, *others = uses
-        return "; ".join([first, *(f"for {' and '.join(uses[text])}, {text}" for text in others)])
+    def _by_pass(
+        self, phrases_of: Callable[[Pass], list[str]], label: Callable[[PairSort], str]
+    ) -> str:
+        """The main pass's phrases, then those in which other pairs differ."""
+        first, *others = self.passes or [Pass(self.similarity, self.candidates)]
+        main, exceptions = phrases_of(first), dict[str, list[str]]()
+        for own in others:
+            if differences := [phrase for phrase in phrases_of(own) if phrase not in main]:
+                exceptions.setdefault(", ".join(differences), []).extend(map(label, own.pairs))
+        further = (f"for {' and '.join(distinct(to))}, {text}" for text, to in exceptions.items())
+        return "; ".join([", ".join(main), *further])
 
     def similarities(self) -> list[Similarity]:
         """Each distinct one, the main one first."""

@@ -11,26 +11,45 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def accuracy_table(title: str, by_rank: pl.DataFrame) -> Table:
+FLOOR = "precursor alone"
+
+
+def accuracy_tables(title: str, by_rank: pl.DataFrame) -> list[Table]:
+    """The accuracies over their floor; then those of the compounds present, and the candidates."""
     top = top_accuracies(by_rank)
-    names = [f"top{rank}" for rank in RANKS]
+    names, headings = [f"top{rank}" for rank in RANKS], [f"Top {rank}" for rank in RANKS]
+    methods = top.rows(named=True)
+    first = methods[0]
     rows = [
         [
             row["method"],
             f"{row['n']:,}",
             *(f"{row[n]:.3f} ({row[f'{n}_low']:.3f}-{row[f'{n}_high']:.3f})" for n in names),
         ]
-        for row in top.iter_rows(named=True)
+        for row in methods
     ]
     best = {
         (row, 2 + column)
         for column, name in enumerate(names)
         for row in (top[name] == top[name].max()).arg_true()
+        if len(methods) > 1
     }
-    header = ["Method", "Queries", *(f"Top {rank}" for rank in RANKS)]
-    return Table(
-        f"{title}, with 95 % intervals", header, rows, best=best if len(rows) > 1 else set()
-    )
+    caption = ""
+    if first["top1_precursor_alone"] is not None:
+        floors = (f"{first[f'{name}_precursor_alone']:.3f}" for name in names)
+        rows.append([FLOOR, f"{first['n']:,}", *floors])
+        caption = "The last row ranks the candidates by their precursor m/z, and uses no peak."
+    header = ["Method", "Queries", *headings]
+    tables = [Table(f"{title}, with 95 % intervals", header, rows, best=best, caption=caption)]
+    if 0 < first["n_present"] < first["n"]:
+        present = [
+            [row["method"], f"{row['n_present']:,}", *(f"{row[f'{n}_present']:.3f}" for n in names)]
+            for row in methods
+        ]
+        tables.append(Table("Among the queries whose compound is in the library", header, present))
+    shared = top.group_by("candidates", maintain_order=True).agg(pl.col("method").str.join(", "))
+    listed = [list(row) for row in shared.select("method", "candidates").rows()]
+    return [*tables, Table("Candidates", ["Method", "Searched among"], listed, labels=2)]
 
 
 def plot_accuracy_by_rank(by_rank: pl.DataFrame) -> "Figure":
@@ -48,6 +67,8 @@ def plot_accuracy_by_rank(by_rank: pl.DataFrame) -> "Figure":
         axes.fill_between(
             ranks, curve["low"], curve["high"], color=line.get_color(), alpha=0.15, lw=0
         )
+    if curve["precursor_alone"].count():
+        axes.plot(ranks, curve["precursor_alone"], "--", color="grey", label=FLOOR)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="Rank", ylabel="Share of queries identified by this rank")
     axes.set_title("Accuracy against rank, with 95 % intervals")

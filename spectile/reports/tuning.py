@@ -8,6 +8,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from spectile.matching.methods import Method
+from spectile.parameters import checked
 from spectile.reports.figures import BLUE, VERMILION, new_figure
 from spectile.reports.tables import Table
 
@@ -31,8 +32,9 @@ def _column(name: str, values: list[Any]) -> pl.Series:
 def trials_table(trials: Sequence[tuple[Method, float]], tuned: Sequence[str]) -> pl.DataFrame:
     """In the order tried. A parameter is empty where the similarity does not have it."""
     settings = [method.settings() for method, _ in trials]
-    for row in settings:
+    for row, (method, _) in zip(settings, trials, strict=True):
         row["open"] = row["precursor_tolerance"] is None
+        row["same_kind"] = checked("same_kind", method.layer().get("same_kind", True))
     columns = [_column(name, [row.get(name) for row in settings]) for name in tuned]
     top1 = pl.Series("top1", [accuracy for _, accuracy in trials]).round(6)
     return pl.DataFrame([*columns, top1]).with_row_index("trial", offset=1)

@@ -10,7 +10,7 @@ from spectile.evaluation.accuracy import top_accuracies
 from spectile.formats.outputs import write_table
 from spectile.matching.configs import write_config
 from spectile.matching.methods import Method
-from spectile.reports.accuracy import accuracy_table, plot_accuracy_by_rank
+from spectile.reports.accuracy import accuracy_tables, plot_accuracy_by_rank
 from spectile.reports.tables import Table
 from spectile.reports.tuning import best_trials, plot_trials
 from spectile.results.result import Result
@@ -25,11 +25,13 @@ class Accuracy(Result):
 
     methods: dict[str, Method]
     by_rank: pl.DataFrame
+    by_query: pl.DataFrame
 
     FILES: ClassVar[tuple[str, ...]] = (
         "accuracy.csv",
         "accuracy_by_rank.csv",
         "accuracy_by_rank.png",
+        "queries.csv",
     )
 
     def table(self) -> pl.DataFrame:
@@ -37,7 +39,7 @@ class Accuracy(Result):
         return top_accuracies(self.by_rank)
 
     def summaries(self) -> list[Table]:
-        return [accuracy_table("Accuracy by compound", self.by_rank)]
+        return accuracy_tables("Accuracy by compound", self.by_rank)
 
     def figures(self) -> "dict[str, Figure]":
         return {"accuracy_by_rank": plot_accuracy_by_rank(self.by_rank)}
@@ -45,6 +47,7 @@ class Accuracy(Result):
     def write_files(self, folder: Path) -> None:
         write_table(top_accuracies(self.by_rank), folder / "accuracy.csv")
         write_table(self.by_rank, folder / "accuracy_by_rank.csv")
+        write_table(self.by_query, folder / "queries.csv")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -66,8 +69,8 @@ class TunedMethod(Accuracy):
         return self.trials
 
     def summaries(self) -> list[Table]:
-        held_out = accuracy_table("Accuracy on the held-out compounds", self.by_rank)
-        return [best_trials(self.trials), held_out]
+        held_out = accuracy_tables("Accuracy on the held-out compounds", self.by_rank)
+        return [best_trials(self.trials), *held_out]
 
     def figures(self) -> "dict[str, Figure]":
         return {"trials": plot_trials(self.trials), **super().figures()}

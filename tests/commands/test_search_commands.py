@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import spectile
 from spectile.cli import SUMMARIES, main
 from spectile.errors import InputError
-from spectile.evaluation.accuracy import Truth
+from spectile.evaluation.truth import Truth
 from spectile.evaluation.tuning import Space, Tuning
 from spectile.formats.writing import write_spectra
 from spectile.parameters import measure_weights
@@ -176,7 +176,7 @@ def test_tuning_selects_on_some_compounds_and_measures_on_the_others(cli, files,
         tomllib.loads((tmp_path / "best.toml").read_text()),
     )
     assert trials.columns == ["trial", "similarity", "intensity_power", "order", "top1"]
-    assert trials["intensity_power"].to_list() == [3, 3, 0.3, 0.3] * 2
+    assert trials["intensity_power"].to_list() == [1] + [3, 3, 0.3, 0.3] * 2
     assert best["intensity_power"] == 0.3
 
     queries, sets = spectile.read(files[0]), pl.read_csv(tmp_path / "split.csv")["set"]
@@ -202,7 +202,7 @@ def test_evolution_is_seeded_resumes_and_keeps_renyi_bounded(cli, files, tmp_pat
     ]
     assert "0 Cached" in cli(*arguments, "--generations", 1).stdout
     first = pl.read_csv(tmp_path / "trials.csv")
-    assert first.height == 30
+    assert first.height == 31
     assert first["entropy_order"].max() < 1
     assert "Tasks: 0 computed" in cli(*arguments, "--generations", 1, "--workers", 1).stdout
     assert pl.read_csv(tmp_path / "trials.csv").equals(first)
@@ -233,6 +233,10 @@ def test_evolution_finds_a_known_optimum(files):
         ([], ["mz_power=3:1"], "LOW below HIGH"),
         ([], ["order=M:W"], "no continuous number"),
         (["mz_power=1"], ["mz_power=0:1"], "in both"),
+        ([], ["tolerance=0.002:20ppm"], "one unit"),
+        ([], ["tolerance=5ppm:0.02"], "one unit"),
+        (["max_peaks=1,000"], [], "semicolons"),
+        (["mz_power=0,25, 0,5"], [], "semicolons"),
         ([], [], "Say what to tune"),
         (
             [f"{n}={','.join(map(str, range(99)))}" for n in ("mz_min", "mz_power", "mz_max")],
