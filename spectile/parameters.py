@@ -52,6 +52,13 @@ def _as_plain_number(text: str) -> str:
     return text.replace(",", ".")
 
 
+_PHASES = {
+    "semistdnp": r"semi(std|standard)?(np|nonpolar)?|(db|hp|rtx|rxi|zb|vf|tg)?5(sil)?(ms)?(ui)?",
+    "stdnp": r"(std|standard)?(np|nonpolar)|(db|hp|rtx|rxi|zb|vf|tg)?1(ms)?(ui)?",
+    "stdpolar": r"(std|standard)?polar|[a-z]*(wax|ffap)(ms|ui|20m)?",
+}
+
+
 def number(value: Any) -> float:
     value = _as_plain_number(value) if isinstance(value, str) else value
     try:
@@ -147,6 +154,15 @@ def one_of(*names: str, **aliases: str) -> Callable[[Any], str]:
     return parse
 
 
+def column_phase(value: Any) -> str:
+    """One of NIST's three classes, by its name or by that of a usual column."""
+    name = re.sub(r"[\W_]+", "", str(value).lower())
+    for phase, names in _PHASES.items():
+        if re.fullmatch(names, name):
+            return phase
+    raise ValueError("semistdnp (as DB-5), stdnp (as DB-1) or stdpolar (as DB-Wax)")
+
+
 def step_order(value: Any) -> str:
     if not re.fullmatch("[FWLCNM]{1,20}", letters := str(value).strip().upper()):
         raise ValueError("a sequence of the letters F, W, L, C, N and M")
@@ -237,6 +253,13 @@ PARAMETERS = {
     "same_polarity": Parameter(switch, "Never pair a positive with a negative spectrum."),
     "same_kind": Parameter(switch, "Never pair an EI with an MS/MS spectrum (the default)."),
     "same_formula": Parameter(switch, "Compare only spectra of the same formula."),
+    "ri_tolerance": Parameter(
+        optional(not_negative), "Compare only spectra whose retention indices are this close."
+    ),
+    "phase": Parameter(
+        optional(column_phase),
+        "Which of NIST's indices to use: semistdnp (as DB-5; the default), stdnp or stdpolar.",
+    ),
     "min_score": Parameter(optional(number), "The lowest score of a hit."),
     "min_matched_peaks": Parameter(count, "The fewest matched peaks of a hit."),
 }

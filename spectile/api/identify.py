@@ -4,10 +4,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from spectile.api.options import AnySpectra, file_option, option, spectra_argument
+from spectile.api.retention import indexed, ladder_option
 from spectile.api.study import check_study, group_option, read_study, samples_option, table_option
 from spectile.api.verb import verb
 from spectile.identification.levels import error_rate
-from spectile.parameters import tolerance
+from spectile.parameters import PARAMETERS, column_phase, tolerance
 
 if TYPE_CHECKING:
     from spectile.api.run import Run
@@ -31,6 +32,8 @@ def identify(
         "How far a candidate's precursor may lie: in Da, or as 10ppm. By default as in search.",
         lambda value: str(tolerance(value)),
     ),
+    ladder: str | None = ladder_option(),
+    phase: str | None = option(None, PARAMETERS["phase"].help, column_phase, metavar="NAME"),
     confidence: str | None = file_option("A confidence model that evaluate refitted."),
 ) -> "Identifications":
     """Name the features whose library match is sure enough, and say why the others are not.
@@ -42,14 +45,15 @@ def identify(
     from spectile.identification.verdicts import Features
     from spectile.results.identifications import Identifications
 
-    identifiers = chosen_identifiers(precursor_tolerance, confidence)
+    identifiers = chosen_identifiers(precursor_tolerance, confidence, phase)
     run.claim(Identifications, Identifications.STUDY_FILES if table else ())
-    reading, adducts = run.read(queries, "Queries"), None
+    reading, adducts = indexed(run, run.read(queries, "Queries"), ladder), None
     if study := read_study(run, reading.spectra, table, samples, group):
         adducts = study.adducts.fill_null(adduct_hints(reading.spectra))
         reading = replace(reading, spectra=study.spectra)
     library = run.library(library)
     ranking = rank_candidates(reading.spectra, library, run.searcher, adducts, identifiers)
+    run.tell(*ranking.findings)
     return Identifications(
         record=run.record,
         queries=reading,

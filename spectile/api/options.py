@@ -13,7 +13,8 @@ from spectile.parameters import PARAMETERS, checked, count_between, positive_cou
 REQUIRED = Parameter.empty
 SIMILARITY_NAMES = (
     "auto, cosine, modified_cosine, neutral_loss, binned, entropy, aligned_cosine, shannon, "
-    "tsallis, renyi, a binary measure such as jaccard, mixture, ms2deepscore or dreams."
+    "tsallis, renyi, a binary measure such as jaccard, mixture, nist_identity, nist_similarity, "
+    "ms2deepscore or dreams."
 )
 
 # Paths, `Spectra`, a `Library` or matchms spectra.

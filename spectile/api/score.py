@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MAX_SCORES = 10**9  # at 8 bytes each
 _OF_CANDIDATES = (
     "precursor_tolerance open open_without_precursor polarity adduct library_ids same_polarity "
-    "same_kind same_formula min_score min_matched_peaks"
+    "same_kind same_formula ri_tolerance phase min_score min_matched_peaks"
 )
 
 

@@ -11,6 +11,7 @@ from spectile.api.options import (
     similarity_option,
     spectra_argument,
 )
+from spectile.api.retention import indexed, ladder_option
 from spectile.api.verb import verb
 from spectile.errors import InputError
 from spectile.parameters import positive_count
@@ -34,6 +35,7 @@ def search(
     top: int = option(10, "Hits for each query.", positive_count, aliases=("k",), metavar="N"),
     *,
     config: Any = config_option(),
+    ladder: str | None = ladder_option(),
     all_scores: str | None = option(
         None,
         "Also write every pair's score, candidate or not: .zarr, .csv or .tsv.",
@@ -48,6 +50,7 @@ def search(
     mass for EI. With --store or --scheduler it runs as a flow that can resume.
     """
     from spectile.matching.configs import user_layer
+    from spectile.matching.index_window import window_cautions
     from spectile.matching.methods import Pairing
     from spectile.matching.searcher import check_neighbour_count
     from spectile.reports.page import REPORT
@@ -58,7 +61,7 @@ def search(
     run.claim(Hits, [REPORT] if report else [])
     if all_scores:
         _claim_matrix(run, Path(all_scores))
-    reading, library = run.read(queries, "Queries"), run.library(library)
+    reading, library = indexed(run, run.read(queries, "Queries"), ladder), run.library(library)
     method = run.method(Pairing(reading.spectra, library), layer)
     run.resolved(method=method.settings())
     run.tell(f"Searched with {method.describe()}.")
@@ -66,6 +69,7 @@ def search(
         check_neighbour_count(top, len(reading.spectra))  # `rows` will be this wide
     title, k = method.similarity.name.replace("_", " "), max(min(top, len(library)), 1)
     [found] = run.searcher(reading.spectra, library, [method], k, title)
+    run.note(*window_cautions(reading.spectra, library, method, run.searcher))
     with_hit = int(found.is_hit().any(axis=1).sum())
     total = len(found) + reading.skipped.height
     why = " The column `reason` says why the others have none." if with_hit < total else ""

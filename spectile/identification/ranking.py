@@ -18,6 +18,7 @@ from spectile.identification.confidence import (
     ConfidenceModel,
     probabilities,
 )
+from spectile.identification.ei import EiIdentifier
 from spectile.identification.identifier import SHOWN, Evidence, Identifier
 from spectile.identification.msms import MsmsIdentifier
 from spectile.identification.shortlist import Shortlist
@@ -156,11 +157,13 @@ def rank_candidates(
 
 
 def chosen_identifiers(
-    precursor_tolerance: str | float | None = None, confidence: AnyPath | None = None
+    precursor_tolerance: str | float | None = None,
+    confidence: AnyPath | None = None,
+    phase: str | None = None,
 ) -> list[Identifier]:
     """One for each kind of spectrum. A model in the file `confidence` replaces its kind's."""
     window = None if precursor_tolerance is None else tolerance(precursor_tolerance)
-    identifiers: list[Identifier] = [MsmsIdentifier(window)]
+    identifiers: list[Identifier] = [EiIdentifier(phase), MsmsIdentifier(window)]
     if confidence is None:
         return identifiers
     model = ConfidenceModel.load(confidence)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from spectile.arrays import Array, Ints, Mask, offsets_of
+from spectile.arrays import Array, Floats, Ints, Mask, offsets_of
 from spectile.chemistry.adducts import parse_adduct
 from spectile.chemistry.compounds import Described
 from spectile.errors import InputError
@@ -16,6 +16,7 @@ from spectile.parameters import Settings, Tolerance
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
 from spectile.spectra.kinds import sort_codes
+from spectile.spectra.retention import retention_indices
 
 # In binary, two precursors that were written 0.01 apart may lie a little further apart.
 ROUNDING = 1e-9
@@ -31,6 +32,7 @@ class Reach(NamedTuple):
     high: Any
     keyless: Ints  # the queries that lack the key
     idle: Ints  # the queries that pair with nothing
+    indices: Floats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +46,8 @@ class Candidates(Settings):
     library_ids: tuple[str, ...] | None = None
     same_polarity: bool = False  # a spectrum of unknown polarity pairs with both
     same_formula: bool = False  # in place of a precursor window
+    ri_tolerance: float | None = None  # a spectrum without a retention index pairs with all
+    phase: str | None = None  # which of a spectrum's indices counts
     min_score: float | None = None
     min_matched_peaks: int = 0
     sorts: tuple[int, ...] | None = None  # of library spectra, by their codes; None for all
@@ -60,6 +64,8 @@ class Candidates(Settings):
         limits = self.changes()
         window = limits.pop("precursor_tolerance", None)
         parts = [f"identity search, precursors within {window}" if window else "open search"]
+        if tolerance := limits.pop("ri_tolerance", None):
+            parts.append(f"retention indices within {tolerance}")
         if limits.pop("same_polarity", None):
             parts.append("matching polarity")
         limits.pop("open_without_precursor", None)
@@ -95,6 +101,10 @@ class Candidates(Settings):
             return pl.Series(spectra.precursor_mz, nan_to_null=True)
         return None
 
+    def indices(self, spectra: Spectra) -> Floats:
+        """The retention indices that the window compares; none if there is no window."""
+        return _NO_INDICES if self.ri_tolerance is None else retention_indices(spectra, self.phase)
+
     def reach(self, queries: Spectra, similarity: Similarity) -> Reach:
         """The queries' side of their pools."""
         flags, keyless = self.flags(queries, similarity), _NO_ROWS
@@ -110,7 +120,7 @@ class Candidates(Settings):
             keyless = keys.is_null().to_numpy().nonzero()[0]
         if len(keyless) and not self.open_without_precursor:
             flags[keyless] = 0
-        return Reach(flags, low, high, keyless, (flags == 0).nonzero()[0])
+        return Reach(flags, low, high, keyless, (flags == 0).nonzero()[0], self.indices(queries))
 
 
 @dataclass(frozen=True)
@@ -123,6 +133,7 @@ class Pools:
     order: Ints  # the slots that can be candidates, by rising key; those without one last
     ranks: Ints  # each slot's place in `order`, or -1
     keys: Any  # of `order`: an array of numbers, a series of texts, or None
+    indices: Floats  # of the slots
 
     @classmethod
     def of(cls, library: Spectra, similarity: Similarity, candidates: Candidates) -> "Pools":
@@ -135,7 +146,9 @@ class Pools:
         ranks[order] = np.arange(len(order))
         # NumPy finds a single query's range many times faster than polars.
         numbers = keys.to_numpy() if keys is not None and keys.dtype.is_float() else keys
-        return cls(similarity, candidates, flags, order, ranks, numbers)
+        return cls(
+            similarity, candidates, flags, order, ranks, numbers, candidates.indices(library)
+        )
 
     def pool(self, queries: Spectra | Reach, rows: Ints = _NO_ROWS) -> Pool:
         """`rows` are the slots' library rows, which only a search needs."""
@@ -166,14 +179,20 @@ class Pools:
             -sys.float_info.max if candidates.min_score is None else candidates.min_score,
             candidates.min_matched_peaks,
             self.similarity.ceiling,
-            _NO_INDICES,
-            _NO_INDICES,
-            np.inf,
+            reach.indices,
+            self.indices,
+            np.inf if candidates.ri_tolerance is None else candidates.ri_tolerance + ROUNDING,
         )
 
     def sizes(self, queries: Spectra) -> Ints:
         """How many candidates each query has."""
         pool, sizes = self.pool(queries), np.zeros(len(queries), np.int64)
+        if self.candidates.ri_tolerance is not None:
+            flags, indices = self.flags[self.order], self.indices[self.order]
+            for query, span in enumerate(map(slice, pool.starts, pool.stops)):
+                is_far = np.abs(indices[span] - pool.query_indices[query]) > pool.index_tolerance
+                sizes[query] = np.sum(~is_far & (flags[span] & pool.query_flags[query] > 0))
+            return sizes
         for flag in np.unique(pool.query_flags):
             before = offsets_of(self.flags[self.order] & flag > 0)
             sizes += (before[pool.stops] - before[pool.starts]) * (pool.query_flags == flag)

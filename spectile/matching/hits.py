@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from spectile.arrays import Ints
+from spectile.arrays import Floats, Ints
 from spectile.formats.reading import Reading
 from spectile.matching.library import Library
 from spectile.matching.passes import Method
@@ -11,7 +11,9 @@ from spectile.matching.reasons import reasons_for
 from spectile.neighbours import Neighbours
 from spectile.spectra import Spectra
 from spectile.spectra.judging import judged
+from spectile.spectra.kinds import EI
 from spectile.spectra.peaks import each_peak, selected_precursors
+from spectile.spectra.retention import INDEX, INDEX_COLUMNS, OUTSIDE, retention_indices
 
 LIBRARY_COLUMNS = ("name", "formula", "smiles", "inchikey")
 # The precursor's own peak and its isotopes lie within these distances of it, at any resolution.
@@ -59,6 +61,7 @@ def hits_table(
             **further,
             "precursor_difference": difference.round(6),
             "ppm_error": (1e6 * (ratio - 1)).round(2),
+            **_index_columns(spectra, found, query_rows, slots, method.candidates.phase),
             **{name: column[slots] for name, column in _about_library(found).items()},
             "library_row": library.source_rows(library_rows),
         }
@@ -68,7 +71,7 @@ def hits_table(
         {"query_row": without, "reason": reasons_for(spectra[without], library, method)}
     )
     table = pl.concat([hits, misses], how="diagonal").sort("query_row", maintain_order=True)
-    about = _about_queries(spectra)[table["query_row"]]
+    about = _about_queries(spectra, method.candidates.phase)[table["query_row"]]
     table = about.hstack(
         table.with_columns(query_row=queries.source_rows(table["query_row"].to_numpy()))
     )
@@ -115,14 +118,33 @@ def _with_precursor_moved(spectra: Spectra, distance: float) -> Spectra:
     )
 
 
-def _about_queries(spectra: Spectra) -> pl.DataFrame:
-    present = spectra.metadata.columns
+def _shows_indices(queries: Spectra) -> bool:
+    is_ei = (queries.column("spectrum_kind") == EI).any()
+    return is_ei or not set(INDEX_COLUMNS).isdisjoint(queries.metadata.columns)
+
+
+def _index_columns(
+    queries: Spectra, found: Spectra, query_rows: Ints, slots: Ints, phase: str | None
+) -> dict[str, Floats]:
+    if not _shows_indices(queries):
+        return {}
+    listed = retention_indices(found, phase)[slots]
+    difference = retention_indices(queries, phase)[query_rows] - listed
+    return {"library_retention_index": listed, "ri_difference": difference.round(6)}
+
+
+def _about_queries(spectra: Spectra, phase: str | None) -> pl.DataFrame:
+    present, indices = spectra.metadata.columns, {}
+    if _shows_indices(spectra):
+        indices[INDEX] = pl.Series(retention_indices(spectra, phase), nan_to_null=True)
+        indices[OUTSIDE] = spectra.column(OUTSIDE)
     return pl.DataFrame(
         {
             "query_id": spectra.column("id"),
             "query_name": spectra.column("name"),
             "query_precursor_mz": pl.Series(spectra.precursor_mz, nan_to_null=True),
             "retention_time": spectra.column("retention_time", pl.Float64),
+            **indices,
             **{name: spectra.column(name) for name in ("feature_id", "file") if name in present},
         }
     )

@@ -20,12 +20,14 @@ _FILTERED = {
     "polarity": "is left out by the polarity filter",
     "adduct": "is left out by the adduct filter",
     "library_ids": "is missing from the listed ids",
+    "ri_tolerance": "lies outside the retention-index window",
 }
 # The limits that make a pool, or that apply to the scores in it. The others are filters.
 _NO_FILTERS = [
     "precursor_tolerance",
     "open_without_precursor",
     "same_formula",
+    "phase",
     "min_score",
     "min_matched_peaks",
 ]

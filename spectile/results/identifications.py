@@ -31,6 +31,13 @@ EVIDENCE_COLUMNS = (
     Column("matched_fragments", "Peaks in both spectra, without the precursor."),
     Column("explained_intensity", "Their share of the query's fragment intensity.", format=".0%"),
     Column("ppm_error", "The query's precursor minus the compound's, in ppm.", format=".1f"),
+    Column("match_factor", "NIST's identity match factor, from 0 to 999."),
+    Column("reverse_match_factor", "NIST's reverse match factor, from 0 to 999."),
+    Column(
+        "ri_difference",
+        "The query's index, on the library's scale, minus the compound's.",
+        format=".0f",
+    ),
 )
 COMPARED_RATES = (0.01, 0.05, 0.1, 0.2)
 _DECIMALS = {"retention_time": 3, "ppm_error": 2}

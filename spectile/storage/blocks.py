@@ -9,6 +9,7 @@ import polars as pl
 from spectile.arrays import Array
 from spectile.spectra import Spectra
 from spectile.spectra.kinds import KIND_COLUMNS
+from spectile.spectra.retention import INDEX_COLUMNS
 from spectile.storage.keys import Key
 from spectile.storage.results import Arrays, Store
 
@@ -63,10 +64,10 @@ def load_spectra(store: Store, key: Key) -> Spectra:
 
 
 def metadata_arrays(spectra: Spectra, columns: Iterable[str] = ()) -> dict[str, Array]:
-    """COLUMNS as arrays of text. Further columns are one Arrow file, which keeps their types."""
+    """COLUMNS as arrays of text. Others, and the indices, are one Arrow file with their types."""
     arrays = {name: text_array(spectra.column(name).to_list()) for name in COLUMNS}
     present = set(spectra.metadata.columns) - set(COLUMNS)
-    if further := sorted(present.intersection(columns)):
+    if further := sorted(present.intersection([*columns, *INDEX_COLUMNS])):
         # The oldest layout has no shared buffers, so equal tables give equal bytes and keys.
         file = spectra.metadata[further].write_ipc(None, compat_level=pl.CompatLevel.oldest())
         arrays[_FURTHER] = np.frombuffer(file.getvalue(), np.uint8)
