@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from spectile.api.evaluate import evaluate
     from spectile.api.files import write
     from spectile.api.identify import identify
+    from spectile.api.index import index
     from spectile.api.mirror import plot_mirror
     from spectile.api.network import network
     from spectile.api.predict import predict
@@ -40,6 +41,7 @@ __all__ = [
     "embed",
     "evaluate",
     "identify",
+    "index",
     "network",
     "plot_mirror",
     "predict",

@@ -47,3 +47,20 @@ def reduce_rows(operation: np.ufunc, values: Array, offsets: Ints) -> Array:
     reduced = np.zeros(len(filled), values.dtype)
     reduced[filled] = operation.reduceat(values, offsets[:-1][filled])
     return reduced
+
+
+def cut_rows(offsets: Ints, most_rows: int, most_values: int) -> list[slice]:
+    """Consecutive runs of rows within both limits. A run has at least one row, however long."""
+    cuts, start, rows = [], 0, len(offsets) - 1
+    while start < rows:
+        fitting = int(offsets.searchsorted(offsets[start] + most_values, "right")) - 1
+        stop = max(min(fitting, start + most_rows), start + 1)
+        cuts.append(slice(start, stop))
+        start = stop
+    return cuts
+
+
+def covered(starts: Ints, stops: Ints, count: int) -> Ints:
+    """The numbers below `count` that lie in any of some ranges, rising."""
+    changes = np.bincount(starts, minlength=count + 1) - np.bincount(stops, minlength=count + 1)
+    return (changes.cumsum() > 0).nonzero()[0]

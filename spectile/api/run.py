@@ -140,7 +140,9 @@ class Run(Generic[Outcome]):
         is_paths = isinstance(source, list) and all(isinstance(item, str) for item in source)
         paths = source if is_paths else getattr(source, "paths", ())
         self.protect(*paths)
-        absolute = [str(Path(path).absolute()) if _exists(Path(path)) else path for path in paths]
+        absolute = [
+            str(Path(path).absolute()) if _exists(Path(path)) else str(path) for path in paths
+        ]
         return absolute or ["spectra in memory"]
 
 

@@ -20,6 +20,7 @@ SUMMARIES = {
     "embed": "Write each spectrum's MS2DeepScore or DreaMS embedding.",
     "evaluate": "Measure how often a search names the right compound.",
     "identify": "Name the compounds of spectra, at a stated error rate.",
+    "index": "Store, list or drop the search indices of a .zarr library.",
     "inspect": "Report what files of spectra hold, and what cannot be read.",
     "network": "Link similar spectra into a molecular network for Cytoscape.",
     "plot": "Draw a mirror plot of two spectra.",

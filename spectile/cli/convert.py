@@ -1,12 +1,16 @@
 """`spectile convert`: spectra from any format into another."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from spectile.cli.verbs import given_settings, setting_options
 from spectile.errors import InputError
+
+if TYPE_CHECKING:
+    from spectile.spectra import Spectra
 
 _STEP_SETTINGS = (
     "mode order mz_min mz_max intensity_min intensity_max centroid_window noise_threshold "
@@ -25,13 +29,12 @@ def command(
     """Write the spectra of files or folders to OUT.
 
     OUT ends in .mgf, .msp, .tsv or .csv (with or without .gz), .parquet or .zarr.
-    A .zarr library opens much faster than the others.
+    A .zarr library opens at once, may be larger than memory, and can be indexed.
     No peak changes unless an option asks for a preprocessing step.
     """
     from spectile.formats.outputs import refuse_overwrite
-    from spectile.formats.readers.records import NO_PEAKS
-    from spectile.formats.reading import read_files
-    from spectile.formats.writing import output_format, write_spectra
+    from spectile.formats.streams import SourceStream
+    from spectile.formats.writing import output_format, write_batches
 
     is_library = output_format(output) == ".zarr"
     settings = given_settings(options, _STEP_SETTINGS.split())
@@ -44,29 +47,37 @@ def command(
     if output.exists() and not (append or overwrite):
         choices = "--append to add to it, or " * is_library + "--overwrite to replace it"
         raise InputError(f"{output} exists. Give {choices}.")
-    reading = read_files(inputs)
-    for message in reading.messages():
-        click.echo(message, err=True)
-    spectra = reading.spectra
-    if settings:
-        spectra = spectra.clean(**settings)
-        if emptied := int((spectra.sizes == 0).sum()):
-            click.echo(f"The steps leave {emptied:,} of the spectra without a peak.", err=True)
-    count = len(spectra)
-    what = "1 spectrum" if count == 1 else f"{count:,} spectra"
+    stream = SourceStream(inputs, names_files=append)
     if append:
-        from spectile.storage.library import append_library
+        from spectile.matching.appending import append_batches, whole_files
 
-        if (reading.skipped["reason"] != NO_PEAKS).any():
-            raise InputError(
-                f"Nothing was added to {output}, because some records were skipped. Mend them, "
-                "or convert the usable ones to a file and append that."
-            )
-        total = append_library(spectra, output)
-        click.echo(f"Added {what} to {output}, which now holds {total:,}.")
+        batches = _cleaned(whole_files(stream, output), settings)
+        done = append_batches(output, batches, stream.names)
+        notes = done.notes
+        outcome = f"Added {_counted(done.added)} to {output}, which now holds {done.total:,}."
+        if done.already_held:
+            outcome += f" It already had {done.already_held:,} of the given spectra."
     else:
-        write_spectra(spectra, output)
-        click.echo(f"Wrote {what} to {output}.")
+        count = write_batches(_cleaned(stream, settings), output, stream.names)
+        notes, outcome = (), f"Wrote {_counted(count)} to {output}."
+    for message in (*stream.remarks.messages(), *notes):
+        click.echo(message, err=True)
+    click.echo(outcome)
+
+
+def _cleaned(batches: "Iterable[Spectra]", settings: dict[str, Any]) -> "Iterator[Spectra]":
+    emptied = 0
+    for spectra in batches:
+        if settings:
+            spectra = spectra.clean(**settings)
+            emptied += int((spectra.sizes == 0).sum())
+        yield spectra
+    if emptied:
+        click.echo(f"The steps leave {emptied:,} of the spectra without a peak.", err=True)
+
+
+def _counted(spectra: int) -> str:
+    return "1 spectrum" if spectra == 1 else f"{spectra:,} spectra"
 
 
 command.params += setting_options(_STEP_SETTINGS.split())

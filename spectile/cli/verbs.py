@@ -21,9 +21,7 @@ def command_of(verb: Verb[Any]) -> click.Command:
         parameters.append(more_queries_option())
     if verb.settings:
         parameters += setting_options(verb.settings)
-        parameters.append(
-            click.Option(["--set"], multiple=True, metavar="NAME=VALUE", help=_OWN_SETTING)
-        )
+        parameters.append(own_setting_option())
     return click.Command(
         verb.name, params=parameters, help=verb.summary, callback=partial(run, verb)
     )
@@ -67,6 +65,10 @@ def setting_options(names: Iterable[str]) -> list[click.Parameter]:
         if name == "library_ids":
             options.append(click.Option(["--only-id"], multiple=True, metavar="ID", help=_ONLY_ID))
     return options
+
+
+def own_setting_option() -> click.Parameter:
+    return click.Option(["--set"], multiple=True, metavar="NAME=VALUE", help=_OWN_SETTING)
 
 
 def given_settings(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:

@@ -31,6 +31,7 @@ from spectile.formats.readers.records import (
 from spectile.metadata import as_text, check_field_count, harmonise, in_order
 from spectile.remarks import SKIPPED, Remarks, describe_skipped
 from spectile.spectra import Spectra
+from spectile.spectra.levels import profile_count, remarks_on_scans, survey_scans
 
 # The module that reads each format, imported when it is needed.
 _MODULES = {
@@ -49,6 +50,7 @@ _MODULES = {
 
 # Paths, or spectra that are already in memory: `Spectra`, a `Reading` or matchms spectra.
 Source: TypeAlias = "AnyPath | Spectra | Reading | Iterable[Any]"
+Inputs: TypeAlias = list[tuple[Path, str]]  # each with its format
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,23 +90,16 @@ class Reading:
         """
         from spectile.spectra.judging import judged
 
-        reading = self
-        if count := int(self.survey_scans.sum()):
-            scans = "scan" if count == 1 else "scans"
-            reading = replace(
-                self,
-                spectra=self.spectra[~self.survey_scans],
-                remarks=self.remarks + Remarks.noting(f"Left out {count:,} MS1 {scans}."),
-                survey_scans=np.zeros(len(self.spectra) - count, bool),
-                kept=~self.survey_scans,
-            )
-        if "peak_type" in reading.spectra.metadata.columns and (
-            count := int((reading.spectra.column("peak_type") == "profile").sum())
-        ):
-            note = f"{count:,} of the spectra are in profile mode; centroid them for sound scores."
-            reading = replace(reading, remarks=reading.remarks + Remarks.noting(note))
-        spectra = judged(reading.spectra)
-        return reading if spectra is reading.spectra else replace(reading, spectra=spectra)
+        spectra, kept = self.spectra, self.kept
+        if left_out := np.count_nonzero(self.survey_scans):
+            kept = ~self.survey_scans
+            spectra = spectra[kept]
+        profiles, spectra = profile_count(spectra), judged(spectra)
+        if spectra is self.spectra and not profiles:
+            return self
+        remarks = self.remarks + remarks_on_scans(int(left_out), profiles)
+        none = np.zeros(len(spectra), bool)
+        return replace(self, spectra=spectra, remarks=remarks, survey_scans=none, kept=kept)
 
     def source_rows(self, rows: Ints) -> Ints:
         """Rows of `spectra`, counted as in the source. -1 stays -1."""
@@ -121,17 +116,21 @@ class Reading:
 
 def read_source(source: Source) -> Reading:
     """Paths are read, and spectra in memory are taken as they are."""
+    found = paths_or_reading(source)
+    return found if isinstance(found, Reading) else read_files(found)
+
+
+def paths_or_reading(source: Source) -> list[AnyPath] | Reading:
     if isinstance(source, Reading):
         return source
     if isinstance(source, Spectra):
-        files = source.column("file").fill_null("")
-        return Reading(source, Remarks(), [], _survey_scans(source, files))
+        return Reading(source, Remarks(), [], survey_scans(source))
     if isinstance(source, str | os.PathLike):
-        return read_files(source)
+        return [source]
     is_list = isinstance(source, Iterable) and not isinstance(source, bytes | Mapping)
     items: list[Any] = list(source) if is_list else [source]
     if items and all(isinstance(item, str | os.PathLike) for item in items):
-        return read_files(items)
+        return items
     if items and all(isinstance(item, Spectra) for item in items):
         return read_source(Spectra.concatenate(items))
     if source is None or not all(item is None or _is_matchms(item) for item in items):
@@ -170,39 +169,17 @@ def read_files(paths: AnyPath | Iterable[AnyPath]) -> Reading:
     given = tuple(as_paths(paths))
     inputs, passed = find_inputs(given)
     if [kind for _, kind in inputs] == ["zarr"] and not passed:  # ready for use, without a copy
-        spectra, files = _open_library(inputs[0][0])
-        return Reading(spectra, Remarks(), ["zarr"], _survey_scans(spectra, files), given)
-    collector = _Collector(several=len(inputs) > 1, names=_distinct_names(inputs))
-    for kind, group in groupby(inputs, key=lambda item: item[1]):
-        alike = [path for path, _ in group]
-        module = None
-        if kind in _MODULES:
-            module = import_module(f"spectile.formats.readers.{_MODULES[kind]}")
-        if module and hasattr(module, "read_many"):  # small files are much faster together
-            collector.take(alike, module.read_many(alike))
-            continue
-        for path in alike:
-            if kind == "zarr":
-                collector.keep(*_open_library(path))
-            else:
-                collector.take([path], _records(path, module))
-    skipped = pl.concat([pl.DataFrame(schema=SKIPPED), *collector.skipped])
-    if not collector.sizes:
-        where = inputs[0][0] if len(inputs) == 1 else f"Each of the {len(inputs):,} files"
-        reasons = "".join(f"\n  {line}" for line in _describe(skipped.head(5)))
-        raise InputError(f"{where} holds no usable spectrum.{reasons}")
-    notes = [f"{count:,} of the records {note}." for note, count in collector.notes.items()]
-    cut = skipped.filter(pl.col("reason").str.starts_with(CUT_OFF))["file"].unique(
-        maintain_order=True
-    )
-    notes += [f"{file} is cut off; only the spectra before the cut were read." for file in cut]
-    if passed:
-        names = ", ".join(path.name for path in passed[:5]) + ", ..." * (len(passed) > 5)
-        notes.append(f"Passed over {len(passed):,} of the files, which hold no spectra: {names}.")
-    spectra = collector.spectra()
+        from spectile.storage.library.loading import load_library
+
+        spectra = load_library(inputs[0][0])
+        return Reading(spectra, Remarks(), ["zarr"], survey_scans(spectra), given)
+    collector = Collector.of(inputs)
+    for _ in collector.read(inputs):
+        pass
+    remarks, files = collector.remarks(inputs, passed), pl.concat(collector.files)
+    spectra = collector.drained()
     formats = list(dict.fromkeys(kind for _, kind in inputs))
-    survey_scans = _survey_scans(spectra, pl.concat(collector.files))
-    return Reading(spectra, Remarks(tuple(notes), skipped), formats, survey_scans, given)
+    return Reading(spectra, remarks, formats, survey_scans(spectra, files), given)
 
 
 def _distinct_names(inputs: Iterable[tuple[Path, str]]) -> dict[str, str]:
@@ -218,14 +195,6 @@ def _distinct_names(inputs: Iterable[tuple[Path, str]]) -> dict[str, str]:
     return names
 
 
-def _open_library(path: Path) -> tuple[Spectra, pl.Series]:
-    """A library's spectra, and the file that each came from."""
-    from spectile.storage.library import open_library
-
-    spectra = open_library(path)
-    return spectra, spectra.column("file").fill_null(as_text(path))
-
-
 def _records(path: Path, module: ModuleType | None) -> Iterator[Records]:
     """A generator, so that a refusal is raised where the records are taken."""
     if module is None:
@@ -238,23 +207,12 @@ def _describe(skipped: pl.DataFrame) -> list[str]:
     return [describe_skipped(*row) for row in skipped.iter_rows()]
 
 
-def _survey_scans(spectra: Spectra, files: pl.Series) -> Mask:
-    if "ms_level" not in spectra.metadata.columns:
-        return np.zeros(len(spectra), bool)
-    level = spectra.metadata["ms_level"].cast(pl.Int64, strict=False)
-    # An EI spectrum is a fragment spectrum at level 1.
-    survey = level.eq_missing(1) & spectra.column("ionization").ne_missing("EI")
-    if not survey.any():
-        return survey.to_numpy()
-    fragment = (level > 1).fill_null(pl.Series(np.isfinite(spectra.precursor_mz)))
-    return (survey & files.is_in(files.filter(fragment).unique().implode())).to_numpy()
-
-
 @dataclass
-class _Collector:
+class Collector:
     """What has been read so far."""
 
     several: bool
+    names_files: bool
     names: dict[str, str]  # of the files that their last name does not tell apart
     # These grow in place, because joining parts at the end would need the memory twice.
     mz: bytearray = field(default_factory=bytearray)
@@ -266,13 +224,65 @@ class _Collector:
     skipped: list[pl.DataFrame] = field(default_factory=list)
     notes: Counter[str] = field(default_factory=Counter)
     columns: set[str] = field(default_factory=set)
+    rows: int = 0  # that are held now
+    is_empty: bool = True  # and has always been
 
-    def take(self, paths: list[Path], batches: Iterable[Records]) -> None:
+    @classmethod
+    def of(cls, inputs: Inputs, names_files: bool = False) -> Collector:
+        return cls(len(inputs) > 1, names_files or len(inputs) > 1, _distinct_names(inputs))
+
+    @property
+    def peaks(self) -> int:
+        return len(self.mz) // 8
+
+    def read(self, inputs: Inputs) -> Iterator[None]:
+        """Read files with their formats. It pauses after each run of records."""
+        for kind, group in groupby(inputs, key=lambda item: item[1]):
+            alike = [path for path, _ in group]
+            module = None
+            if kind in _MODULES:
+                module = import_module(f"spectile.formats.readers.{_MODULES[kind]}")
+            if module and hasattr(module, "read_many"):  # small files are much faster together
+                yield from self.take(alike, module.read_many(alike))
+                continue
+            for path in alike:
+                if kind == "zarr":
+                    yield from self._take_library(path)
+                else:
+                    yield from self.take([path], _records(path, module))
+
+    def remarks(self, inputs: Inputs, passed: list[Path]) -> Remarks:
+        """Once all is read. InputError if no spectrum was usable."""
+        skipped = pl.concat([pl.DataFrame(schema=SKIPPED), *self.skipped])
+        if self.is_empty:
+            where = inputs[0][0] if len(inputs) == 1 else f"Each of the {len(inputs):,} files"
+            reasons = "".join(f"\n  {line}" for line in _describe(skipped.head(5)))
+            raise InputError(f"{where} holds no usable spectrum.{reasons}")
+        notes = [f"{count:,} of the records {note}." for note, count in self.notes.items()]
+        cut = skipped.filter(pl.col("reason").str.starts_with(CUT_OFF))["file"]
+        for file in cut.unique(maintain_order=True):
+            notes.append(f"{file} is cut off; only the spectra before the cut were read.")
+        if passed:
+            names = ", ".join(path.name for path in passed[:5]) + ", ..." * (len(passed) > 5)
+            notes.append(
+                f"Passed over {len(passed):,} of the files, which hold no spectra: {names}."
+            )
+        return Remarks(tuple(notes), skipped)
+
+    def _take_library(self, path: Path) -> Iterator[None]:
+        from spectile.storage.library.loading import library_parts
+
+        for spectra in library_parts(path):
+            self.keep(spectra, spectra.column("file").fill_null(as_text(path)))
+            yield
+
+    def take(self, paths: list[Path], batches: Iterable[Records]) -> Iterator[None]:
         """Add the records of these files. Among several files, a bad one is skipped, not fatal."""
         seen: Counter[str] = Counter()
         try:
             for records in enlarged(batches):
                 self._add(records, seen)
+                yield
         except InputError as error:
             named = any(str(path) in str(error) for path in paths)
             if self.several and len(paths) == 1 and not seen:
@@ -316,7 +326,7 @@ class _Collector:
 
     def keep(self, spectra: Spectra, files: pl.Series) -> None:
         metadata = spectra.metadata
-        if self.several:
+        if self.names_files:
             names = files.replace_strict(self.names, default=files.str.replace(r"^.*[/\\]", ""))
             metadata = metadata.with_columns(file=spectra.column("file").fill_null(names))
         self.mz += spectra.mz.data
@@ -325,15 +335,20 @@ class _Collector:
         self.precursors.append(spectra.precursor_mz)
         self.metadata.append(metadata)
         self.files.append(files.alias("file"))
+        self.rows, self.is_empty = self.rows + len(spectra), False
 
-    def spectra(self) -> Spectra:
-        return Spectra(
+    def drained(self) -> Spectra:
+        """The spectra that are held, which are then held no more."""
+        spectra = Spectra(
             np.frombuffer(self.mz),
             np.frombuffer(self.intensity),
             offsets_of(np.concatenate(self.sizes)),
             np.concatenate(self.precursors),
             in_order(pl.concat(self.metadata, how="diagonal_relaxed")),
         )
+        self.mz, self.intensity, self.rows = bytearray(), bytearray(), 0
+        self.sizes, self.precursors, self.metadata, self.files = [], [], [], []
+        return spectra
 
 
 def _reasons(spectra: Spectra, given: pl.Series) -> pl.Expr:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from spectile.arrays import reduce_rows
 from spectile.formats.reading import Reading
 from spectile.spectra import Spectra
+from spectile.spectra.digests import spectrum_digests
 
 
 def summarise(reading: Reading) -> dict[str, Any]:
@@ -29,13 +29,6 @@ def summarise(reading: Reading) -> dict[str, Any]:
         "skipped": reading.skipped.to_dicts(),
         "notes": reading.notes,
     }
-
-
-def spectrum_digests(spectra: Spectra) -> pl.Series:
-    """64-bit numbers, equal for spectra with the same precursor and the same peaks."""
-    hashes = pl.DataFrame({"mz": spectra.mz, "intensity": spectra.intensity}).hash_rows()
-    peaks = reduce_rows(np.add, hashes.to_numpy(), spectra.offsets)
-    return pl.DataFrame({"peaks": peaks, "precursor": spectra.precursor_mz}).hash_rows()
 
 
 def duplicate_groups(spectra: Spectra) -> list[list[str]]:

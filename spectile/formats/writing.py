@@ -1,7 +1,7 @@
 """Spectra out: MGF, MSP, a table, or a Zarr library."""
 
 import gzip
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -50,21 +50,32 @@ def output_format(path: AnyPath) -> str:
 
 def write_spectra(spectra: Spectra, path: AnyPath) -> None:
     """Write in the format that the suffix names, whole or not at all, with every digit."""
-    suffix = output_format(path)
-    if suffix == ".zarr":
-        from spectile.storage.library import write_library
+    write_batches([spectra], path)
 
-        write_library(spectra, path)
-    elif suffix == ".parquet":
-        write_table(_table(spectra, lambda numbers: numbers), path)
-    else:
-        packed = str(path).lower().endswith(".gz")
-        with (
-            replacing(path) as draft,
-            gzip.open(draft, "wb", 4) if packed else draft.open("wb") as out,
-        ):
+
+def write_batches(batches: Iterable[Spectra], path: AnyPath, sources: Sequence[str] = ()) -> int:
+    """`write_spectra` for spectra that come in batches, and how many there were.
+
+    Only a table needs them all in memory, since its header names the columns of all. A library
+    records the `sources`.
+    """
+    suffix, count = output_format(path), 0
+    if suffix == ".zarr":
+        from spectile.storage.library.editing import write_library
+
+        return write_library(batches, path, sources)
+    if suffix not in (".mgf", ".msp"):
+        batches = [whole := Spectra.concatenate(list(batches))]
+        if suffix == ".parquet":
+            write_table(_table(whole, lambda numbers: numbers), path)
+            return len(whole)
+    packed = str(path).lower().endswith(".gz")
+    with replacing(path) as draft, gzip.open(draft, "wb", 4) if packed else draft.open("wb") as out:
+        for spectra in batches:
             for start in range(0, max(len(spectra), 1), _BLOCK):
                 out.write(_text(spectra[start : start + _BLOCK], suffix, start == 0).encode())
+            count += len(spectra)
+    return count
 
 
 def _text(spectra: Spectra, suffix: str, first: bool) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,8 @@ from spectile.neighbours import Neighbours
 from spectile.progress import Progress
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
+from spectile.spectra.blocks import library_cuts
 
-# The sums of a library block stay within a core's cache, and its index within 500 MB.
-LIBRARY_BLOCK_ROWS = 2**17
-LIBRARY_BLOCK_PEAKS = 2**23
 MOST_TILE_QUERIES = 2**14
 FEWEST_TILE_QUERIES = 64
 KEPT_QUERY_PEAKS = 2**22
@@ -114,7 +111,4 @@ def blocks(rows: int, size: int) -> list[slice]:
 
 def library_blocks(library: Spectra, size: int | None = None) -> list[slice]:
     """Blocks of at most `size` rows, and of few enough peaks to index."""
-    by_rows = np.arange(0, len(library), size or LIBRARY_BLOCK_ROWS)
-    by_peaks = np.searchsorted(library.offsets, np.arange(0, len(library.mz), LIBRARY_BLOCK_PEAKS))
-    cuts = np.unique(np.concatenate((by_rows, by_peaks, [len(library)]))).tolist()
-    return [slice(start, stop) for start, stop in pairwise(cuts)]
+    return library_cuts(library.offsets, size)

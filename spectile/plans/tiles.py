@@ -6,13 +6,14 @@ from functools import reduce
 from typing import Self
 
 from spectile.matching.candidates import Candidates
-from spectile.matching.tiles import LIBRARY_BLOCK_ROWS, blocks, library_blocks
+from spectile.matching.tiles import blocks, library_blocks
 from spectile.neighbours import Neighbours
 from spectile.plans.embeddings import embedded_blocks
 from spectile.plans.jobs import Jobs
 from spectile.similarities.dense import Dense
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
+from spectile.spectra.blocks import LIBRARY_BLOCK_ROWS
 from spectile.storage.blocks import Block, put_blocks
 from spectile.storage.keys import Key
 from spectile.tasks.searching import KEPT_LIBRARY_BLOCKS, Search, SearchEmbedded

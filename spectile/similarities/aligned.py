@@ -1,6 +1,8 @@
 """PyCompound's nineteen measures and their mixtures, and Li's weighted entropy similarity."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,14 +14,15 @@ from spectile.kernels.instructions import LANES
 from spectile.kernels.lookup import new_lookup
 from spectile.kernels.measures import BINARY, CONTINUOUS, VALUE, Mix
 from spectile.kernels.sieve import new_sieve, tag_cells
-from spectile.kernels.steps import FILTER, WEIGHT, Steps
+from spectile.kernels.steps import FILTER, WEIGHT, Steps, apply_to_block
 from spectile.parameters import Tolerance
 from spectile.similarities import aligned_bounds as bounds
-from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
+from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, check_ragged
+from spectile.similarities.peak_index import PeakIndex, Postable
 from spectile.similarities.reverse import Reversible
 from spectile.similarities.similarity import Alignment
 from spectile.spectra import Spectra
-from spectile.spectra.preprocessing import DEFAULT_ORDERS, PeakChoice, Preprocessing, run_steps
+from spectile.spectra.preprocessing import DEFAULT_ORDERS, PeakChoice, Preprocessing
 
 BINARY_MEASURES = BINARY
 MEASURES = (*CONTINUOUS, *BINARY)
@@ -29,11 +32,12 @@ ENTROPY_WEIGHTING = PeakChoice().kernel_steps("L", entropy_threshold=3.0)
 
 @dataclass(frozen=True)
 class Described:
-    spectra: Spectra  # as they enter step M
+    spectra: Spectra  # as they enter step M; none in a stored index, which needs them no more
     side: aligned.Side
     limits: Floats  # filled when the index is built
     tags: Array  # for the sieve, in a library
     magnitude: float  # the largest m/z
+    longest: int  # the most peaks of a spectrum
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,18 +65,18 @@ class Aligned(Preprocessing, Reversible, IndexedSimilarity):
         """Each measure's weight."""
         return {self.name: 1.0}
 
-    @property
+    @cached_property
     def mix(self) -> Mix:
         total = sum(self.shares.values())
         cosine, shannon, tsallis, renyi, *binary = (self.shares.get(m, 0) / total for m in MEASURES)
-        if abs(self.entropy_order - 1) < 1e-7:  # both watch_runs to Shannon's measure
+        if abs(self.entropy_order - 1) < 1e-7:  # both tend to Shannon's measure
             shannon, tsallis, renyi = shannon + tsallis + renyi, 0.0, 0.0
         softmax = self.normalisation == "softmax"
         return Mix(
             cosine, shannon, tsallis, renyi, tuple(binary), any(binary), self.entropy_order, softmax
         )
 
-    @property
+    @cached_property
     def ceiling(self) -> float:
         return np.inf if self.mix.renyi and self.entropy_order > 1 else 1.0
 
@@ -91,7 +95,7 @@ class Aligned(Preprocessing, Reversible, IndexedSimilarity):
         changes = self.changes().items()
         return [scale, *(f"{name} {text}" for name, text in changes if name not in hidden)]
 
-    @property
+    @cached_property
     def window(self) -> Tolerance:
         return Tolerance(0.0) if self.mode == "nrms" else self.tolerance
 
@@ -107,24 +111,70 @@ class Aligned(Preprocessing, Reversible, IndexedSimilarity):
         before, _, after = letters.partition("M")
         return before, self.kernel_steps(after, self.entropy_threshold)
 
+    @cached_property
+    def _steps_of_sides(self) -> tuple[tuple[str, Steps], tuple[str, Steps]]:
+        return self._steps(library=False), self._steps(library=True)
+
+    @cached_property
+    def _reads_mz(self) -> bool:
+        """Whether the library's steps after M read m/z."""
+        later = self._steps(library=True)[1]
+        limits_mz = FILTER in later.letters and (later.mz_min, later.mz_max) != (0, np.inf)
+        return bool(limits_mz or (WEIGHT in later.letters and later.mz_power != 0))
+
     def _describe(self, spectra: Spectra, library: bool) -> Described:
-        before, after = self._steps(library)
+        before, after = self._steps_of_sides[library]
         spectra = self.preprocess(spectra, before)
         terms, totals = np.empty((len(spectra.mz), 3)), np.empty((len(spectra), 3))
-        values = run_steps(spectra, after).intensity.copy()
+        values = spectra.intensity.copy()
+        if len(after.letters):
+            apply_to_block(after, spectra.mz, values, spectra.offsets)
         measures.describe_block(self.mix, values, spectra.offsets, terms, totals)
         side = aligned.Side(spectra.mz, spectra.intensity, spectra.offsets, terms, totals)
-        tags = np.empty(len(spectra.mz) + LANES, np.uint32)
+        tags, magnitude = np.zeros(len(spectra.mz) + LANES, np.uint32), 0.0
         if library:
             tag_cells(spectra.mz, self._density, tags)
-        magnitude = float(spectra.mz.max(initial=0))
-        return Described(spectra, side, np.empty((4, len(spectra))), tags, magnitude)
+            magnitude = float(spectra.mz.max(initial=0))
+        limits = np.zeros((4, len(spectra) if self._has_limits else 0))
+        return Described(spectra, side, limits, tags, magnitude, spectra.longest)
+
+    @property
+    def _has_limits(self) -> bool:
+        return bool(self.mix.tsallis or self.mix.renyi or self.mix.any_binary)
 
     def prepare_queries(self, spectra: Spectra) -> Described:
         return self._describe(spectra, library=False)
 
     def prepare_library(self, spectra: Spectra) -> IndexedLibrary:
         return IndexedLibrary(self._describe(spectra, library=True))
+
+    def index_arrays(self, library: IndexedLibrary) -> dict[str, Array]:
+        index, peaks = self.indexed(library), library.peaks
+        side = peaks.side
+        if not (self.mix.tsallis or self.mix.renyi):
+            side = side._replace(terms=side.terms[:, :1])
+        if self.one_to_one:  # no peaks merge, so none is read again
+            side = side._replace(values=side.values[:0])
+        names = "limits", "tags", "magnitude", "longest"
+        own = {name: np.asarray(getattr(peaks, name)) for name in names}
+        return own | side._asdict() | index.arrays()
+
+    def from_index_arrays(self, arrays: Mapping[str, Array], slots: int) -> IndexedLibrary:
+        mz, values, offsets = (read_only(arrays[name]) for name in ("mz", "values", "offsets"))
+        side = aligned.Side(mz, values, offsets, arrays["terms"], arrays["totals"])
+        limits, tags, longest = arrays["limits"], arrays["tags"], int(arrays["longest"])
+        check_ragged(offsets, slots, len(mz), longest)
+        if not (
+            len(mz) == len(tags) - LANES
+            and len(values) == (0 if self.one_to_one else len(mz))
+            and side.terms.shape == (len(mz), 3 if self.mix.tsallis or self.mix.renyi else 1)
+            and side.totals.shape == (slots, 3)
+            and limits.shape == (4, slots if self._has_limits else 0)
+        ):
+            raise ValueError("its arrays differ in length")
+        magnitude = float(arrays["magnitude"])
+        peaks = Described(Spectra.from_peaks([]), side, limits, tags, magnitude, longest)
+        return IndexedLibrary(peaks, PeakIndex.from_arrays(arrays, 1, slots))
 
     def scorer(self, queries: Described, library: Described) -> Any:
         return self._directed(self._forward_scorer(queries, library))
@@ -146,16 +196,14 @@ class Aligned(Preprocessing, Reversible, IndexedSimilarity):
         )
 
     def _forward_scorer(self, queries: Described, library: Described) -> aligned.AlignedScorer:
-        later = self._steps(library=True)[1]
-        limits_mz = FILTER in later.letters and (later.mz_min, later.mz_max) != (0, np.inf)
-        room, longest = (side.spectra.sizes.max(initial=0) for side in (library, queries))
+        room, longest = library.longest, queries.longest
         return aligned.AlignedScorer(
             queries=queries.side,
             library=library.side,
             limits=library.limits,
             mix=self.mix,
-            later_steps=later,
-            reads_mz=bool(limits_mz or (WEIGHT in later.letters and later.mz_power != 0)),
+            later_steps=self._steps_of_sides[True][1],
+            reads_mz=self._reads_mz,
             one_to_one=self.one_to_one,
             absolute=self.window.absolute,
             relative=self.window.relative,

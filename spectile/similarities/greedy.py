@@ -1,19 +1,21 @@
 """Cosine, modified cosine and neutral-loss cosine as in matchms, and the binned cosine."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
-from spectile.arrays import Array, Floats, offsets_of, reduce_rows
+from spectile.arrays import Array, Floats, Ints, offsets_of, read_only, reduce_rows
 from spectile.kernels import greedy, reverse, search
 from spectile.kernels.instructions import LANES
 from spectile.kernels.lookup import new_lookup
 from spectile.kernels.sieve import new_sieve
 from spectile.kernels.top_k import new_batch
 from spectile.parameters import Tolerance
-from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, PeakIndex, Postable
+from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, check_ragged
+from spectile.similarities.peak_index import PeakIndex, Postable
 from spectile.similarities.reverse import Reversible
 from spectile.similarities.similarity import Alignment
 from spectile.spectra import Spectra
@@ -34,10 +36,13 @@ BINNED_MZ_LIMIT = 2000
 
 @dataclass(frozen=True)
 class WeighedLibrary:
-    spectra: Spectra  # with weights for intensities
+    spectra: Spectra | None  # with weights for intensities; a stored index needs them no more
+    offsets: Ints
+    precursors: Floats
     by_weight: Floats  # (peaks, 2)
     tags: Array  # of those, for the sieve
     magnitude: float  # the largest m/z or precursor
+    longest: int  # the most peaks of a spectrum
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +60,10 @@ class GreedySimilarity(PeakChoice, Reversible, IndexedSimilarity):
         return weigh(keep_highest(spectra, self.max_peaks), self.mz_power, self.intensity_power)
 
     def unscorable(self, spectra: Spectra) -> pl.Series:
-        missing = np.flatnonzero(np.isnan(spectra.precursor_mz) & self.shifted)
-        reason = f"no precursor m/z, which {self.name} needs"
-        return super().unscorable(spectra).scatter(missing, reason)
+        reasons = super().unscorable(spectra)
+        if self.shifted and len(missing := np.isnan(spectra.precursor_mz).nonzero()[0]):
+            return reasons.scatter(missing, f"no precursor m/z, which {self.name} needs")
+        return reasons
 
     def prepare_queries(self, spectra: Spectra) -> Spectra:
         if self.shifted and np.isnan(spectra.precursor_mz).any():
@@ -68,14 +74,31 @@ class GreedySimilarity(PeakChoice, Reversible, IndexedSimilarity):
 
     def prepare_library(self, spectra: Spectra) -> IndexedLibrary:
         spectra = self.prepare_queries(spectra)
-        longest, peaks = spectra.sizes.max(initial=0), np.empty((len(spectra.mz), 2))
+        longest, peaks = int(spectra.sizes.max(initial=0)), np.empty((len(spectra.mz), 2))
         batch = new_batch(longest + LANES)
-        tags = np.empty(len(peaks) + LANES, np.uint32)
+        tags = np.zeros(len(peaks) + LANES, np.uint32)
         greedy.sort_by_weight(
             spectra.mz, spectra.intensity, spectra.offsets, self._density, batch, peaks, tags
         )
         magnitude = np.nanmax(spectra.precursor_mz, initial=spectra.mz.max(initial=0))
-        return IndexedLibrary(WeighedLibrary(spectra, peaks, tags, float(magnitude)))
+        ragged = spectra.offsets, spectra.precursor_mz, peaks
+        return IndexedLibrary(WeighedLibrary(spectra, *ragged, tags, float(magnitude), longest))
+
+    def index_arrays(self, library: IndexedLibrary) -> dict[str, Array]:
+        names = "offsets", "precursors", "by_weight", "tags", "magnitude", "longest"
+        own = {name: np.asarray(getattr(library.peaks, name)) for name in names}
+        return own | self.indexed(library).arrays()
+
+    def from_index_arrays(self, arrays: Mapping[str, Array], slots: int) -> IndexedLibrary:
+        offsets, precursors = read_only(arrays["offsets"]), read_only(arrays["precursors"])
+        by_weight, tags, longest = arrays["by_weight"], arrays["tags"], int(arrays["longest"])
+        check_ragged(offsets, slots, len(by_weight), longest)
+        if (by_weight.shape, len(precursors)) != ((len(tags) - LANES, 2), slots):
+            raise ValueError("its arrays differ in length")
+        magnitude = float(arrays["magnitude"])
+        peaks = WeighedLibrary(None, offsets, precursors, by_weight, tags, magnitude, longest)
+        axes = self.direct + self.shifted
+        return IndexedLibrary(peaks, PeakIndex.from_arrays(arrays, axes, slots))
 
     def scorer(self, queries: Spectra, library: WeighedLibrary) -> Any:
         return self._directed(self._forward_scorer(queries, library))
@@ -86,23 +109,21 @@ class GreedySimilarity(PeakChoice, Reversible, IndexedSimilarity):
         return reverse.ReverseGreedyScorer(forward, self.unmatched_weight(self.intensity_power))
 
     def _forward_scorer(self, queries: Spectra, library: WeighedLibrary) -> greedy.GreedyScorer:
-        longest = queries.sizes.max(initial=0)
+        longest = queries.longest
         return greedy.GreedyScorer(
             query_mz=queries.mz,
             query_weights=queries.intensity,
             query_offsets=queries.offsets,
             query_precursors=queries.precursor_mz,
             peaks=library.by_weight,
-            offsets=library.spectra.offsets,
-            precursors=library.spectra.precursor_mz,
+            offsets=library.offsets,
+            precursors=library.precursors,
             direct=self.direct,
             shifted=self.shifted,
             absolute=self.window.absolute,
             relative=self.window.relative,
             lookup=new_lookup(longest),
-            sieve=new_sieve(
-                library.tags, self._density, library.magnitude, library.spectra.sizes.max(initial=0)
-            ),
+            sieve=new_sieve(library.tags, self._density, library.magnitude, library.longest),
             products=np.zeros(longest),
             holders=np.zeros(longest, np.int64),
             held=np.empty(longest, np.uint32),
@@ -110,12 +131,13 @@ class GreedySimilarity(PeakChoice, Reversible, IndexedSimilarity):
 
     def build_index(self, library: WeighedLibrary) -> PeakIndex:
         cell_width = max(self.window.at(200) / 4, 1e-4)
+        assert library.spectra is not None
         peaks = self._postable(library.spectra, norm_power=2)
-        return PeakIndex.build(peaks, cell_width, tiered=not self.reverse)
+        return PeakIndex.build(peaks, cell_width, not self.reverse, library.magnitude)
 
     def probes(self, queries: Spectra, library: WeighedLibrary, index: PeakIndex) -> search.Probes:
         reach = self.window.at(queries.mz)
-        largest = np.nanmax(queries.precursor_mz, initial=library.magnitude)
+        largest = np.fmax.reduce(queries.precursor_mz, initial=index.grid.magnitude)
         peaks = self._postable(queries, norm_power=0)
         return index.probes(peaks, reach + 1e-14 * (largest + queries.mz + reach))
 

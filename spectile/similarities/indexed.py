@@ -14,7 +14,7 @@ from spectile.kernels.sieve import density_for
 from spectile.kernels.top_k import new_batch
 from spectile.neighbours import Neighbours
 from spectile.parameters import Tolerance
-from spectile.similarities.peak_index import Grid, PeakIndex, Postable  # noqa: F401
+from spectile.similarities.peak_index import Grid, PeakIndex
 from spectile.similarities.similarity import Similarity
 
 # Scoring a pool of this size pair by pair costs about as much as a look at the index.
@@ -121,8 +121,9 @@ def _score_pairs(scorer: Any, query_rows: Ints, library_rows: Ints) -> tuple[Flo
     return scores, matches
 
 
-def check_ragged(offsets: Ints, values: int, longest: int) -> None:
+def check_ragged(offsets: Ints, rows: int, values: int, longest: int) -> None:
     """ValueError unless stored offsets cut so many values into rows of at most `longest`."""
     sizes = np.diff(offsets)
-    if offsets[0] != 0 or offsets[-1] != values or not 0 <= sizes.min() <= sizes.max() <= longest:
+    is_whole = len(sizes) == rows and offsets[0] == 0 and offsets[-1] == values
+    if not (is_whole and 0 <= sizes.min() <= sizes.max() <= longest):
         raise ValueError("its offsets do not fit its peaks")

@@ -65,7 +65,12 @@ class Learned(Dense):
     def index_arrays(self, library: Vectors) -> dict[str, Array]:
         return {"embeddings": library.values, "units": library.units}
 
-    def from_index_arrays(self, arrays: Mapping[str, Array]) -> Vectors:
+    def from_index_arrays(self, arrays: Mapping[str, Array], slots: int) -> Vectors:
+        if (
+            len(arrays["embeddings"]) != slots
+            or arrays["units"].shape != arrays["embeddings"].shape
+        ):
+            raise ValueError("its arrays differ in length")
         vectors = Vectors(read_only(arrays["embeddings"]))
         vars(vectors)["units"] = arrays["units"]
         return vectors

@@ -1,15 +1,16 @@
 """The match factors of NIST MS Search, over 1,000. docs/gcms.md defines them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
-from spectile.arrays import Floats, Ints, Singles, offsets_of, read_only, reduce_rows
+from spectile.arrays import Array, Floats, Ints, Singles, offsets_of, read_only, reduce_rows
 from spectile.errors import InputError
 from spectile.kernels import nist, search
 from spectile.parameters import Tolerance
-from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity
+from spectile.similarities.indexed import IndexedLibrary, IndexedSimilarity, check_ragged
 from spectile.similarities.peak_index import PeakIndex, Postable
 from spectile.similarities.reverse import Reversible
 from spectile.similarities.similarity import Alignment
@@ -112,6 +113,17 @@ class NistIdentity(Reversible, IndexedSimilarity):
         inverses = np.empty((len(spectra), len(TAIL_CUTS)), np.float32)
         nist.invert_tails(block, TAIL_CUTS, inverses)
         return IndexedLibrary(LevelLibrary(block, np.ascontiguousarray(inverses.T)))
+
+    def index_arrays(self, library: IndexedLibrary) -> dict[str, Array]:
+        own = {f"block_{name}": values for name, values in library.peaks.levels._asdict().items()}
+        return own | {"inverse_tails": library.peaks.inverse_tails} | self.indexed(library).arrays()
+
+    def from_index_arrays(self, arrays: Mapping[str, Array], slots: int) -> IndexedLibrary:
+        block = nist.Levels(*(arrays[f"block_{name}"] for name in nist.Levels._fields))
+        check_ragged(block.offsets, slots, len(block.masses), HIGHEST_MASS + 1)
+        check_ragged(block.word_offsets, slots, len(block.words), HIGHEST_MASS // nist.WORD + 1)
+        peaks = LevelLibrary(block, arrays["inverse_tails"])
+        return IndexedLibrary(peaks, PeakIndex.from_arrays(arrays, 1, slots))
 
     def scorer(self, queries: nist.Levels, library: LevelLibrary) -> nist.NistScorer:
         words = max(np.diff(side.word_offsets).max(initial=1) for side in (queries, library.levels))

@@ -133,11 +133,11 @@ class Similarity(Settings, ABC):
         score = float(self.score_prepared(*prepared, first, first)[0][0])
         return Alignment(query.peaks(0), reference.peaks(0), np.empty((0, 2), int), score)
 
-    def index_arrays(self, library: Any) -> dict[str, Array] | None:
-        """A prepared library with its index, as arrays to store. None if it cannot be stored."""
-        return None
+    def index_arrays(self, library: Any) -> dict[str, Array]:
+        """A prepared library with its index, as arrays for `spectile index` to store."""
+        raise NotImplementedError
 
-    def from_index_arrays(self, arrays: Mapping[str, Array]) -> Any:
+    def from_index_arrays(self, arrays: Mapping[str, Array], slots: int) -> Any:
         """Undo `index_arrays`, without a copy. ValueError if a kernel could not trust them."""
         raise NotImplementedError
 

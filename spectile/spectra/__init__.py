@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from spectile.arrays import Array, Floats, Ints, Mask, gather, offsets_of, row_of_each
+from spectile.arrays import Array, Floats, Ints, Mask, gather, offsets_of, read_only, row_of_each
 from spectile.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,9 +48,8 @@ class Spectra:
         # One dtype and layout for every Spectra, so that each kernel compiles once.
         for name in ("mz", "intensity", "offsets", "precursor_mz"):
             dtype = np.int64 if name == "offsets" else np.float64
-            view = np.ascontiguousarray(getattr(self, name), dtype).view()
-            view.flags.writeable = False
-            object.__setattr__(self, name, view)
+            values = np.ascontiguousarray(getattr(self, name), dtype)
+            object.__setattr__(self, name, read_only(values))
 
     @classmethod
     def from_arrays(
@@ -137,15 +137,27 @@ class Spectra:
             peaks, offsets = slice(bounds[0], bounds[-1]), bounds - bounds[0]
             precursors, metadata = self.precursor_mz[which], self.metadata[which]
         else:
-            rows = np.atleast_1d(np.arange(len(self))[which])
+            rows = self._rows(which)
             peaks, offsets = gather(self.offsets, rows)
             precursors, metadata = self.precursor_mz[rows], self.metadata[rows]
         return Spectra(self.mz[peaks], self.intensity[peaks], offsets, precursors, metadata)
 
+    def _rows(self, which: int | slice | Sequence[int] | Array) -> Ints:
+        if not isinstance(which, slice):
+            rows = np.atleast_1d(np.asarray(which))
+            if rows.dtype.kind in "iu" and len(rows) and 0 <= rows.min() <= rows.max() < len(self):
+                return rows.astype(np.int64, copy=False)  # with no pass over all the spectra
+        return np.atleast_1d(np.arange(len(self))[which])
+
     @property
     def sizes(self) -> Ints:
         """The number of peaks in each spectrum."""
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @cached_property
+    def longest(self) -> int:
+        """The most peaks that one spectrum has."""
+        return len(self.mz) if len(self) == 1 else int(self.sizes.max(initial=0))
 
     def peaks(self, row: int) -> Floats:
         """One spectrum as a (peaks, 2) array of m/z and intensity."""

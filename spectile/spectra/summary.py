@@ -1,5 +1,7 @@
 """Counts of spectra by sort: all that choosing a method needs to know of them."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from spectile.spectra import Spectra
@@ -14,3 +16,13 @@ def summarise(spectra: Spectra) -> pl.DataFrame:
     sorts = pl.DataFrame([spectra.column(name) for name in (*KIND_COLUMNS, "polarity", "adduct")])
     sorts = sorts.with_columns(sort=sort_codes(spectra))
     return sorts.group_by(sorts.columns, maintain_order=True).len("count")
+
+
+def stacked(summaries: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Summaries as one. A count may be negative, to take spectra out."""
+    types = pl.col(pl.Null).cast(pl.String), pl.col("count", "sort").cast(pl.Int64)
+    parts = [summary.with_columns(*types) for summary in summaries if summary.width]
+    groups = pl.concat(parts, how="diagonal_relaxed").group_by(
+        pl.exclude("count"), maintain_order=True
+    )
+    return groups.sum().filter(pl.col("count") > 0)

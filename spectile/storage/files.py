@@ -67,6 +67,16 @@ class Files:
         """Raises FileNotFoundError for a missing file, and StoreError for any other fault."""
         return bytes(self._retrying(when_free, partial(self.system.cat_file, f"{self.url}/{path}")))
 
+    def read_range(self, path: str, start: int, stop: int) -> bytes:
+        return bytes(
+            self._retrying(
+                lambda: self.system.cat_file(f"{self.url}/{path}", start=start, end=stop)
+            )
+        )
+
+    def has(self, path: str) -> bool:
+        return bool(self._retrying(self.system.exists, f"{self.url}/{path}"))
+
     def read_new(self, path: str) -> bytes:
         """`read`, for a file that another machine may have just written.
 

@@ -62,7 +62,6 @@ def _is_array(entry: Path) -> bool:
     return record.is_file() and b'"node_type":"group"' not in b"".join(record.read_bytes().split())
 
 
-LIBRARY = GroupFormat("spectile_library", 1, "is not a spectile library")
 EMBEDDINGS = GroupFormat("spectile_embeddings", 1, "was not written by `spectile embed`")
 SCORES = GroupFormat("spectile_scores", 1, "is no matrix of scores")
 
@@ -73,6 +72,6 @@ def arrays_in(path: Path) -> dict[str, Any]:
         group = zarr.open_group(path, mode="r", use_consolidated=False)
     except FileNotFoundError:
         raise ValueError("it is not a Zarr group") from None
-    for ours in (LIBRARY, EMBEDDINGS, SCORES):
+    for ours in (EMBEDDINGS, SCORES):
         check_version(path, group.attrs.get(ours.mark, ours.version), ours.version)
     return dict(group.arrays())
