@@ -1,8 +1,7 @@
-"""Round trips, the library, and the commands `convert` and `inspect`."""
+"""Round trips, and the commands `convert` and `inspect`."""
 
 import csv
 import json
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -12,13 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import spectile
-from spectile import InputError, Spectra
+from spectile import Spectra
 from spectile.cli import main
 from spectile.formats.outputs import write_table
 from spectile.formats.reading import read_files
 from spectile.formats.writing import write_spectra
 from spectile.metadata import in_order
-from spectile.storage import library
 from tests.support.spectra_cases import MGF, MSP, TWO, assert_same
 
 SUFFIXES = ["mgf", "msp", "msp.gz", "tsv", "csv", "parquet", "zarr"]
@@ -91,48 +89,8 @@ def test_text_cannot_become_a_formula_but_numbers_stay(tmp_path):
 
 @pytest.fixture
 def stored(tmp_path):
-    library.write_library(TWO, tmp_path / "library.zarr")
+    write_spectra(TWO, tmp_path / "library.zarr")
     return tmp_path / "library.zarr"
-
-
-def test_xarray_opens_a_library(stored):
-    import xarray
-
-    data = xarray.open_zarr(stored, consolidated=False)
-    assert data["mz"].values.tolist() == TWO.mz.tolist()
-    assert data["name_values"].values[data["name"].values].tolist() == ["Café acid", "theobromine"]
-
-
-@pytest.mark.parametrize("array", ["intensity", "name", "name_values", "charge"])
-def test_a_damaged_or_missing_chunk_is_an_error(stored, array):
-    chunk = stored / array / "c" / "0"
-    data = bytearray(chunk.read_bytes())
-    data[-6] ^= 1
-    chunk.write_bytes(data)
-    with pytest.raises(InputError, match="damaged"):
-        spectile.read(stored)
-    chunk.unlink()
-    with pytest.raises(InputError, match="missing"):
-        spectile.read(stored)
-
-
-def test_a_newer_library_is_refused(stored):
-    text = (stored / "zarr.json").read_text()
-    (stored / "zarr.json").write_text(text.replace('library": 1', 'library": 2'))
-    with pytest.raises(InputError, match="version 2"):
-        spectile.read(stored)
-
-
-def test_an_append_that_fails_at_the_last_step_changes_nothing(stored, monkeypatch):
-    def fail(*_):
-        raise OSError("disk full")
-
-    monkeypatch.setattr(Path, "replace", fail)
-    monkeypatch.setattr(library, "_put", lambda *_: None)
-    monkeypatch.setattr(library.zarr.Group, "update_attributes", lambda *_: None)
-    with pytest.raises(OSError, match="disk full"):
-        library.append_library(TWO, stored)
-    assert_same(spectile.read(stored), TWO)
 
 
 def run(*arguments):

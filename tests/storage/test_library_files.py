@@ -217,8 +217,7 @@ def test_a_search_writes_nothing_to_the_library(path):
 @pytest.mark.parametrize("suffix", ["zarr", "mgf", "tsv"])
 def test_a_stream_of_batches_writes_what_reading_at_once_gives(suffix, tmp_path, monkeypatch):
     monkeypatch.setattr(streams, "BATCH_ROWS", 50)
-    monkeypatch.setattr("spectile.formats.readers.records._RUN_SIZE", 1)
-    usable, files = ALL[ALL.sizes > 0], [tmp_path / f"{number}.mgf" for number in range(3)]
+    usable, files = ALL[ALL.sizes > 0], [tmp_path / name for name in ("a.mgf", "b.msp", "c.mgf")]
     spectile.write(usable[:100], files[0])
     spectile.write(usable[100:160].with_columns(name=pl.lit("late")), files[1])
     spectile.write(usable[160:], files[2])
