@@ -5,12 +5,15 @@ import re
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import spectile
 from spectile import InputError
 from spectile.formats import files
 from spectile.formats.detection import input_files
-from spectile.formats.readers import lines
+from spectile.formats.readers import lines, mgf
+from spectile.formats.readers.tidy_mgf import read_tidy
 from spectile.formats.reading import read_files
 from spectile.formats.writing import write_spectra
 from tests.support.spectra_cases import (
@@ -296,3 +299,37 @@ def test_a_table_that_is_too_wide_names_the_limit(tmp_path):
     header = ",".join(["id", "mz", "intensity", *(f"field {number}" for number in range(2000))])
     with pytest.raises(InputError, match="over 2,000 columns"):
         read_content(tmp_path, f"{header}\na,100,1\n")
+
+
+_LINES = st.sampled_from(
+    [
+        *("BEGIN IONS", "END IONS", "END IONS\n\nBEGIN IONS", "", "TITLE=a=b", "NAME=é", "NAME="),
+        *(
+            "PEPMASS=195.1 30",
+            "CHARGE=1-",
+            "Num Peaks=1",
+            "#NAME=x",
+            "A:B=c",
+            "wrapped",
+            "=",
+            "1=2",
+        ),
+        *("50 1", "60\t2", "70 3 1", "80 ", "80 4 ", "8O 4", "90 1e3", "90 nan", "90 -1", " 95 1"),
+    ]
+)
+
+
+@given(st.lists(st.tuples(st.integers(0, 34), st.booleans(), _LINES), max_size=2))
+@settings(max_examples=30)
+def test_the_shortcut_for_tidy_mgf_changes_nothing(tmp_path_factory, edits):
+    rows = (MGF + MGF).split("\n")
+    for place, replaces, line in edits:
+        rows[place : place + replaces] = [line]
+    folder, text = tmp_path_factory.getbasetemp(), "\n".join(rows)
+    assert edits or read_tidy(text, "file", 1)[0].places.height == 4
+    quick = read_content(folder, text)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(mgf, "read_tidy", lambda *_: None)
+        general = read_content(folder, text)
+    assert_same(quick.spectra, general.spectra)
+    assert quick.messages() == general.messages()

@@ -26,7 +26,9 @@ def translate(keys: pl.Series, function: Callable[[str], str | None]) -> pl.Seri
 
 def pivot(fields: pl.DataFrame, count: int) -> pl.DataFrame:
     """A row a record, from rows of `record`, `key` and `value`. A repeated key loses nothing."""
-    by_key = _fold_rare_fields(fields, count).partition_by("key", as_dict=True)
+    by_key = fields.partition_by("key", as_dict=True)
+    if len(by_key) > _MANY_NAMES and len(by_key) * count > _MANY_CELLS:
+        by_key = _fold_rare_fields(fields, count).partition_by("key", as_dict=True)
     check_field_count(len(by_key))
     columns = {"id": pl.repeat(None, count, dtype=pl.String, eager=True)}  # gives the height
 
@@ -51,11 +53,7 @@ def pivot(fields: pl.DataFrame, count: int) -> pl.DataFrame:
 
 
 def _fold_rare_fields(fields: pl.DataFrame, count: int) -> pl.DataFrame:
-    if count * fields.height <= _MANY_CELLS:
-        return fields
     uses = fields["key"].value_counts()
-    if uses.height <= _MANY_NAMES or uses.height * count <= _MANY_CELLS:
-        return fields
     seldom = uses.filter(pl.col("count") < _RARE_SHARE * count)["key"]
     rare = KEY.is_in([key for key in seldom if not field_of(key) and not _is_used(key)])
     return fields.with_columns(

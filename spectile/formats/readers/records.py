@@ -23,7 +23,7 @@ NO_PEAKS = "it has no peaks"
 CUT_OFF = "the file is cut off"
 MISCOUNTED = "have another number of peaks than they declare"
 
-_RUN_SIZE = 300_000  # in peaks
+_RUN_SIZE = 750_000  # in peaks
 _FIELDS_SIZE = 25  # a record's fields count as this many peaks
 _FIELDS = pl.Schema({"record": pl.Int64, "key": pl.String, "value": pl.String})
 PLACES = dict.fromkeys(["file", "record", "reason"], pl.String)

@@ -10,14 +10,16 @@ import re
 import numpy as np
 import polars as pl
 
-from spectile.arrays import Array, Ints, offsets_of
-from spectile.formats.readers.fields import pivot
+from spectile.arrays import Array, Ints, gather, offsets_of
+from spectile.formats.readers.fields import VALUE, pivot
 from spectile.formats.readers.records import Records
 from spectile.metadata import COUNT_KEYS, squash
 
 _BEGIN, _END = b"BEGIN IONS\n", b"END IONS\n"
 _KEY = re.compile(r"(?!(?i:m/?z\s))[A-Za-z_][\w #()/-]*")
 _PEAK = re.compile(rb"[0-9.]+([ \t])[0-9.eE+-]+\n")
+_SEPARATOR = "\x1f"
+_FIELD = pl.Schema({"key": pl.String, "value": pl.String})
 _PAIR = pl.Schema({"mz": pl.Float64, "intensity": pl.Float64})
 
 
@@ -46,8 +48,10 @@ def read_tidy(text: str, file: str, first_line: int) -> tuple[Records, str] | No
     peaks = _peaks(_joined(data, starts[first_peaks], starts[ends]))
     if peaks is None:
         return None
+    field_lines = np.column_stack((begins + 1, first_peaks)).ravel()
+    rows, _ = gather(field_lines, np.arange(0, len(field_lines), 2))
     lines = _joined(data, starts[begins + 1], starts[first_peaks])
-    fields = _fields(lines, first_peaks - begins - 1)
+    fields = _fields(lines, offsets_of(np.diff(starts)[rows]), first_peaks - begins - 1)
     if fields is None:
         return None
     places = pl.DataFrame({"line": begins + first_line}).select(
@@ -67,24 +71,34 @@ def _joined(data: bytes, starts: Ints, stops: Ints) -> bytes:
 
 
 def _peaks(lines: bytes) -> pl.DataFrame | None:
-    if not (first := _PEAK.match(lines)):
+    first = _PEAK.match(lines)
+    peaks = _parsed(lines, first[1].decode(), _PAIR) if first else None
+    return None if peaks is None or any(column.has_nulls() for column in peaks) else peaks
+
+
+def _fields(lines: bytes, starts: Ints, counts: Ints) -> pl.DataFrame | None:
+    """A row a record, from lines that start at these places, of which each record has so many."""
+    letters = np.frombuffer(lines, np.uint8).copy()
+    marks = np.append(np.flatnonzero(letters == ord("=")), len(letters))
+    first_marks = marks[np.searchsorted(marks, starts[:-1])]
+    if not lines or (first_marks >= starts[1:]).any() or _SEPARATOR.encode() in lines:
         return None
+    letters[first_marks] = ord(_SEPARATOR)  # a value may have further equals signs
+    fields = _parsed(letters.tobytes(), _SEPARATOR, _FIELD)
+    if fields is None or not all(map(_is_plain_key, fields["key"].unique())):
+        return None
+    records = np.repeat(np.arange(len(counts)), counts)
+    return pivot(fields.with_columns(VALUE.fill_null(""), record=records), len(counts))
+
+
+def _is_plain_key(key: str | None) -> bool:
+    return key is not None and bool(_KEY.fullmatch(key)) and squash(key) not in COUNT_KEYS
+
+
+def _parsed(lines: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame | None:
     try:
-        peaks = pl.read_csv(
-            lines, has_header=False, separator=first[1].decode(), quote_char=None, schema=_PAIR
+        return pl.read_csv(
+            lines, has_header=False, separator=separator, quote_char=None, schema=schema
         )
     except pl.exceptions.PolarsError:
         return None
-    return None if any(column.has_nulls() for column in peaks) else peaks
-
-
-def _fields(lines: bytes, counts: Ints) -> pl.DataFrame | None:
-    """A row a record, from lines of which each record has so many."""
-    texts = pl.Series([lines.decode()]).str.split("\n").explode().head(-1)
-    keys, values = texts.str.splitn("=", 2).struct.unnest()
-    if values.has_nulls():
-        return None
-    if not all(_KEY.fullmatch(key) and squash(key) not in COUNT_KEYS for key in keys.unique()):
-        return None
-    records = np.repeat(np.arange(len(counts)), counts)
-    return pivot(pl.DataFrame({"record": records, "key": keys, "value": values}), len(counts))
