@@ -1,5 +1,6 @@
 """Errors whose message is written for the user; the CLI prints them without a traceback."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -18,6 +19,19 @@ class FileInUseError(SpectileError):
 
 class StopEarlyError(SpectileError):
     """A caller's hook ends a long search for settings, which then goes on with the best so far."""
+
+
+def printable(text: str) -> str:
+    """The text as one line that is safe to show, since it may come from a file or a file's name.
+
+    A control code, which a terminal would obey, and a byte that is not text become a blank.
+    """
+    return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
+
+
+def printable_lines(text: str) -> str:
+    """As `printable`, for a text of several lines."""
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:

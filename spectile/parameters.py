@@ -92,6 +92,8 @@ def _as_whole(value: Any) -> Any:
 def count(value: Any) -> int:
     if (parsed := not_negative(_as_whole(value))) % 1:
         raise ValueError("a whole number")
+    if parsed > 10**15:  # beyond this, a float no longer holds every whole number
+        raise ValueError("a whole number up to 10^15")
     return int(parsed)
 
 

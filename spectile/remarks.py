@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from spectile.errors import printable
+
 SKIPPED = dict.fromkeys(["file", "record", "id", "reason"], pl.String)
 _NOTHING_SKIPPED = pl.DataFrame(schema=SKIPPED)
 
@@ -44,12 +46,13 @@ class Remarks:
 
     def messages(self, most: int = 5, rest: str = "`spectile inspect` lists them all") -> list[str]:
         """The notes, and the first skipped records with their reasons."""
+        notes = [printable(note) for note in self.notes]
         if not self.skipped.height:
-            return list(self.notes)
+            return notes
         lines = [f"Skipped {describe_skipped(*row)}." for row in self.skipped.head(most).rows()]
         if (more := self.skipped.height - most) > 0:
             lines.append(f"Skipped {more:,} more; {rest}.")
-        return [*self.notes, *lines]
+        return [*notes, *lines]
 
 
 def describe_skipped(file: str, record: str | None, id: str | None, reason: str) -> str:
@@ -57,4 +60,4 @@ def describe_skipped(file: str, record: str | None, id: str | None, reason: str)
     place = f"{file}, {record}" if record else file
     if id:
         place += f" (id {id[:60]!r})"
-    return "".join(letter if letter.isprintable() else " " for letter in f"{place}: {reason}")
+    return printable(f"{place}: {reason}")

@@ -1,6 +1,9 @@
 """Train an MS2DeepScore model that has dropout, and keep spectra back to test it on."""
 
+import os
+import shlex
 from dataclasses import replace
+from subprocess import list2cmdline
 from typing import TYPE_CHECKING
 
 from spectile.api.options import AnySpectra, device_option, option, seed_option, spectra_argument
@@ -67,7 +70,8 @@ def train(
     run.remark(remarks + left_out)
     run.resolved(epochs=chosen.epochs)
     if run.out:
-        test = f"{run.out / 'test.mgf'} --model {run.out / 'model.pt'}"
-        run.tell(f"To measure it: spectile uncertainty {test}")
+        words = ["uncertainty", str(run.out / "test.mgf"), "--model", str(run.out / "model.pt")]
+        quoted = list2cmdline(words) if os.name == "nt" else shlex.join(words)
+        run.tell(f"To measure it: spectile {quoted}")
     test_spectra = reading.spectra[rows.test]
     return TrainedModel(record=run.record, file=file, test=test_spectra, curve=curve, sizes=sizes)

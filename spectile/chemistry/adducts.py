@@ -213,8 +213,9 @@ def _likely_charges(parts: Counter[str], carried: set[int]) -> list[int]:
         # A compound with a charge of its own, or a radical, makes M+2H singly charged.
         single = {1 if charge > 0 else -1 for charge in carried}
         return sorted(carried | single, reverse=True)
-    only_neutral_losses = all(n <= 0 and not _valences(part) for part, n in parts.items())
-    return [1, -1] if only_neutral_losses else []
+    # What is gained may be a carrier that is not known here, or several, as in M+Na2.
+    gains_are_known = all(n <= 0 or _valences(part) for part, n in parts.items())
+    return [1, -1] if gains_are_known else []
 
 
 def _adduct(molecules: str, symbol: str, parts: Counter[str], isotopes: int, charge: int) -> Adduct:

@@ -7,6 +7,7 @@ import click
 
 from spectile.api.options import config_option, similarity_option
 from spectile.cli.verbs import given_settings, more_queries_option, parameter_of, setting_options
+from spectile.errors import printable_lines
 from spectile.parameters import PARAMETERS
 
 
@@ -44,7 +45,7 @@ def command(queries: str, library: tuple[str, ...], out: Path, **options: Any) -
     settings = given_settings(options, PARAMETERS)
     figure = plot_mirror(paths, list(library) or None, **options, **settings)
     save_figure(figure, out)
-    click.echo(f"{figure.get_label()}\nWrote {out}")
+    click.echo(printable_lines(f"{figure.get_label()}\nWrote {out}"))
 
 
 command.params += [

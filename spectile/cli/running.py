@@ -8,6 +8,7 @@ import click
 
 from spectile.api.options import PLACES
 from spectile.cli.verbs import parameter_of
+from spectile.errors import printable, printable_lines
 
 if TYPE_CHECKING:
     from spectile.reports.tables import Table
@@ -83,13 +84,13 @@ def print_result(result: "Result", written: str | Path | None) -> None:
     for table in result.summaries():
         print_table(table)
     for finding in result.record.findings:
-        click.echo(finding)
+        click.echo(printable_lines(finding))
     for caution in result.cautions:
-        click.echo(caution, err=True)
+        click.echo(printable_lines(caution), err=True)
     if tasks := result.record.tasks:
         click.echo(f"Tasks: {tasks.total() - tasks['Cached']} computed, {tasks['Cached']} Cached.")
     if written:
-        click.echo(f"Wrote {written}")
+        click.echo(printable(f"Wrote {written}"))
 
 
 def print_table(table: "Table") -> None:
@@ -98,13 +99,15 @@ def print_table(table: "Table") -> None:
     from rich.table import Table as RichTable
     from rich.text import Text
 
-    shown = RichTable(title=Text(table.title, "bold"), title_justify="left", box=box.SIMPLE_HEAD)
+    shown = RichTable(
+        title=Text(printable(table.title), "bold"), title_justify="left", box=box.SIMPLE_HEAD
+    )
     for column, name in enumerate(table.header):
         justify: Any = "left" if column < table.labels else "right"
-        shown.add_column(Text(name), justify=justify, overflow="fold")
+        shown.add_column(Text(printable(name)), justify=justify, overflow="fold")
     for row, cells in enumerate(table.rows):
         styles = ["bold" if (row, column) in table.best else "" for column in range(len(cells))]
-        shown.add_row(*map(Text, cells, styles))
+        shown.add_row(*map(Text, map(printable_lines, cells), styles))
     console = Console()
     if not console.is_terminal:
         console.width = 200

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from spectile.cli.running import print_table
-from spectile.errors import SpectileError
+from spectile.errors import SpectileError, printable_lines
 from spectile.reports.tables import Table
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def watch_run(session: "Session", run_id: str) -> None:
     try:
         for run, lines in follow(session, run_id):  # noqa: B007
             for line in lines:
-                click.echo(line, err=True)
+                click.echo(printable_lines(line), err=True)
     except KeyboardInterrupt:
         click.echo(f"\nThe run goes on. To follow it: spectile runs {run_id[:8]}", err=True)
         raise
