@@ -104,7 +104,7 @@ def network(
     own, adducts = run.read(spectra).spectra, None
     if study := read_study(run, own, table, samples, group):
         own, adducts = study.spectra, study.adducts.fill_null(adduct_hints(own))
-    given = GivenEdges.read(edges, own) if edges else None
+    given = GivenEdges.read(edges, own, study) if edges else None
     references = None if library is None else run.library(library)
 
     linking = NetworkMethod.resolve(own, layer, remove_precursor, saved)
@@ -125,11 +125,12 @@ def network(
             methods["analogues"], hits = linking.analogues(own, references, least, run.searcher)
             found = with_analogues(found, hits)
         nodes = labelled(nodes, found)
-    if study:
-        nodes = study.beside_spectra(nodes, CYTOSCAPE_COLUMNS)
     if given:
+        nodes = given.with_bare_nodes(nodes)
         linked = given.after(linked, nodes)
         run.tell(given.finding())
+    if study:
+        nodes = study.beside(nodes, given.bare["table_row"] if given else [], CYTOSCAPE_COLUMNS)
     lacking = [source.unmatched for source in (study, given) if source]
     unmatched = pl.concat(lacking) if lacking else None
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from spectile.arrays import Floats, Mask
 from spectile.chemistry.compounds import structures_of
-from spectile.chemistry.formulas import monoisotopic_mass, parse_formula
+from spectile.chemistry.formulas import mass_of, parse_formula
 from spectile.identification.ions import Ions
 from spectile.identification.levels import ISOMERS
 from spectile.identification.msms_evidence import PRECURSOR_GAP
@@ -113,8 +113,8 @@ class Accepted:
 
     def neutral_masses(self) -> pl.Series:
         formulas = self.table["formula"]
-        masses = {text: _mass(text) for text in formulas.drop_nulls().unique()}
-        return pl.Series([masses.get(text) for text in formulas], dtype=pl.Float64)
+        masses = {text: mass_of(parse_formula(text)) for text in formulas.drop_nulls().unique()}
+        return pl.Series([masses.get(text) for text in formulas], dtype=pl.Float64).round(6)
 
 
 def representative_mz(spectra: Spectra) -> Floats:
@@ -124,8 +124,3 @@ def representative_mz(spectra: Spectra) -> Floats:
         peaks = spectra.peaks(row)
         mz[row] = peaks[peaks[:, 1].argmax(), 0]
     return mz
-
-
-def _mass(formula: str) -> float:
-    atoms = parse_formula(formula)
-    return round(sum(count * monoisotopic_mass(element) for element, count in atoms.items()), 6)

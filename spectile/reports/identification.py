@@ -98,8 +98,9 @@ def promises(fdr: float, counts: Mapping[float, tuple[int, int]]) -> Section:
             Table("", ["Level", "What it promises", "What it cannot tell"], levels, labels=3),
             "Only a standard, measured with your own method, makes an identification certain (MSI "
             "level 1). A fragment formed in the ion source is named as the smaller compound that "
-            "it equals. The error rates are estimates from other laboratories' spectra; "
-            "the command evaluate measures them on your own standards.",
+            "it equals, and a lipid's name may give chains and positions that its spectrum does "
+            "not show. The error rates are estimates from other laboratories' spectra; the command "
+            "evaluate measures them on your own standards.",
             Table(
                 "At other error rates",
                 ["Error rate", "Putative compounds", "Isomers"],

@@ -48,17 +48,21 @@ def test_a_node_has_its_features_abundances_and_given_edges(folder, tmp_path):
     before = spectile.network(folder / "study.mgf", **how)
     source, target = before.edges["source", "target"].row(0)
     edges = tmp_path / "edges.csv"
-    edges.write_text((folder / "study_edges.csv").read_text() + f"{target},{source},twin,7,x\n")
+    edges.write_text(
+        (folder / "study_edges.csv").read_text() + f"{target},{source},twin,7,x\n1,99,,,\n"
+    )
     after = spectile.network(folder / "study.mgf", edges=edges, out=tmp_path / "n.graphml", **how)
-    assert_frame_equal(before.nodes, after.nodes)
-    assert after.unmatched["id"].to_list() == [WITHOUT_SPECTRUM, f"1 to {WITHOUT_SPECTRUM}"]
+    assert_frame_equal(before.nodes, after.nodes.head(-1))
+    assert after.unmatched["id"].to_list() == [WITHOUT_SPECTRUM, "1 to 99"]
 
     graph = nx.read_graphml(tmp_path / "n.graphml")
-    assert len(graph.edges) == before.edges.height + 2
+    assert len(graph.edges) == before.edges.height + 3
+    [adduct] = graph["1"][WITHOUT_SPECTRUM].values()
+    assert adduct["mass_difference"] == pytest.approx(21.9819, abs=1e-3)
     kinds = {edge["type"]: edge for edge in graph[source][target].values()}
     assert (kinds["twin"]["given_score"], "score" in kinds["twin"]) == (7, False)
     assert kinds["spectral"]["score"] == before.edges["score"][0]
-    for row in study_inputs.quant().head(-1).iter_rows(named=True):
+    for row in study_inputs.quant().iter_rows(named=True):
         node = graph.nodes[row["row ID"]]
         areas = [row[f"{sample} Peak area"] for sample in SAMPLES]
         assert [node[sample] for sample in SAMPLES] == areas

@@ -228,7 +228,7 @@ class MzTab:
         study, comments = self.study, []
         polarities = self.queries.spectra.column("polarity").drop_nulls()
         if not len(polarities):
-            polarities = self.accepted.references.column("polarity").drop_nulls()
+            polarities = self.accepted.references.column("polarity").drop_nulls().mode()
         if not len(polarities):
             comments.append("No input gives the polarity, which is required. Positive is assumed.")
         if left_out := self._all_features.height - self._features.height:

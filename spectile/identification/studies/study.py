@@ -77,10 +77,12 @@ class Study:
             columns[name] = column
         return pl.DataFrame(columns | means)
 
-    def beside_spectra(self, rows: pl.DataFrame, taken: Iterable[str] = ()) -> pl.DataFrame:
-        """A table with a row for each spectrum, and with their features' `quantities`."""
-        quantities = self.quantities([*rows.columns, *taken])
-        return rows.hstack(quantities[self.features_of(np.arange(len(self.spectra)))])
+    def beside(
+        self, rows: pl.DataFrame, further: Iterable[int], taken: Iterable[str]
+    ) -> pl.DataFrame:
+        """Rows for each spectrum and then for `further` features, with their `quantities`."""
+        features = pl.Series([*self.links.rows.tolist(), *further], dtype=pl.Int64)
+        return rows.hstack(self.quantities([*rows.columns, *taken])[features.replace(-1, None)])
 
     @property
     def adducts(self) -> pl.Series:
@@ -118,12 +120,12 @@ class Study:
         if design.groupings:
             main, *further = design.groupings
             also = f" There are also means by {_listed(further)}." if further else ""
-            sentences.append(f"Samples are grouped by {main}: {_listed(design.main)}.{also}")
+            sentences.append(f"Groups, from the column {main!r}: {_listed(design.main)}.{also}")
         if design.blanks.any():
             names = [table.samples[sample] for sample in np.flatnonzero(design.blanks)]
             sentences.append(
                 f"Blanks: {_listed(names)}. They explain {self.blank_columns['in_blank'].sum():,} "
-                f"features, of which no group of samples has {BLANK_FACTOR} times as much."
+                f"features, which reach {BLANK_FACTOR} times the blanks' mean in no group."
             )
         else:
             sentences.append("No sample is marked as a blank, so `in_blank` is empty.")
