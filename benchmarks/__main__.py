@@ -7,7 +7,7 @@ from benchmarks.timing import DATA
 
 PARTS = (
     "searching inner_loop job matching unusual tenfold first_run reading cluster "
-    "siamese dreams ensemble prediction app reports"
+    "siamese dreams ensemble prediction app reports studies"
 )
 
 if not DATA.is_dir():
