@@ -1,5 +1,6 @@
 """The `spectile` command: arguments and views, no science."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Any, cast
@@ -7,7 +8,7 @@ from typing import Any, cast
 import click
 
 from spectile.api import VERBS, verb_named
-from spectile.errors import SpectileError
+from spectile.errors import SpectileError, printable_lines
 from spectile.version import __version__
 
 # Each is a verb, or else `command` in the module of its name, imported only when it is asked for.
@@ -58,12 +59,15 @@ class LazyCommands(click.Group):
             formatter.write_dl(list(SUMMARIES.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        # A pipe has the locale's encoding, which may lack the letters of a compound's name.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             sys.exit(1)
         except (SpectileError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable_lines(str(error))) from error
 
 
 @click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})

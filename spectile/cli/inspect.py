@@ -1,31 +1,72 @@
 """`spectile inspect`: what is in a file, and what could not be read."""
 
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import click
+
+from spectile.errors import printable
 
 _SHOWN = 10
 
 
 @click.command("inspect")
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Also name each record whose structure, key, formula, adduct, precursor and polarity "
+    "disagree or are missing, and salts, profiles and duplicates.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every duplicate.")
-def command(files: tuple[Path, ...], as_json: bool) -> None:
+def command(files: tuple[Path, ...], check: bool, as_json: bool) -> None:
     """Report the format, spectra, metadata, duplicates and skipped records of FILES or folders."""
     from spectile.formats.reading import read_files
     from spectile.formats.summary import summarise
 
-    summary = summarise(read_files(files))
+    reading = read_files(files)
+    summary = summarise(reading)
+    if check:
+        from spectile.formats import curation
+
+        summary["faults"] = curation.check(reading.spectra).to_dicts()
     if as_json:
         click.echo(json.dumps(summary, indent=2))
-    else:
-        for line in _lines(summary):
-            # Control characters in a file's text must not reach the terminal.
-            click.echo(re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", line))
+        return
+    _print(_lines(summary))
+    if check:
+        _print(_fault_lines(summary["faults"], summary["spectra"]))
+
+
+def _print(lines: Iterable[str]) -> None:
+    click.echo("\n".join(map(printable, lines)))
+
+
+def label_of(record: dict[str, Any]) -> str:
+    """A record's id, with its name and its file where it has them."""
+    label = f"{record['id']} ({record['name'][:60]})" if record["name"] else str(record["id"])
+    return f"{record['file']}, {label}" if record["file"] else label
+
+
+def _fault_lines(faults: list[dict[str, Any]], spectra: int) -> Iterator[str]:
+    """Each record under its fault, and last the counts, where a long list leaves them in view."""
+    ordered = sorted(faults, key=lambda found: str(found["fault"]))
+    by_fault = {name: list(each) for name, each in groupby(ordered, lambda found: found["fault"])}
+    for fault, records in by_fault.items():
+        yield from ("", fault)
+        yield from (f"  {label_of(record)}: {record['detail']}" for record in records)
+    yield ""
+    yield f"faults      in {len({found['row'] for found in faults}):,} of {spectra:,} spectra"
+    width = max(map(len, by_fault), default=0)
+    for fault, records in by_fault.items():
+        mended = sum(record["repairable"] for record in records)
+        remedy = f"convert --repair mends {mended:,}" if mended else ""
+        if fault == "duplicate":
+            remedy = "convert --deduplicate drops them"
+        yield f"  {fault:<{width}}  {len(records):>9,}  {remedy}".rstrip()
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:

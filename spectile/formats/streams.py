@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from spectile.formats.collecting import Collector
 from spectile.formats.detection import find_inputs
-from spectile.formats.reading import Collector, Source, paths_or_reading
+from spectile.formats.reading import Source, paths_or_reading
 from spectile.metadata import as_text
 from spectile.remarks import Remarks
 from spectile.spectra import Spectra

@@ -7,7 +7,7 @@ from os import PathLike
 import numpy as np
 
 from spectile.errors import InputError
-from spectile.formats.readers.records import NO_PEAKS
+from spectile.formats.readers.records import is_damage
 from spectile.formats.reading import Source
 from spectile.formats.streams import SourceStream
 from spectile.matching.contents import MemoryContents
@@ -65,7 +65,7 @@ def whole_files(stream: SourceStream, library: object) -> Iterator[Spectra]:
     """The stream's spectra. InputError at its end if a record with peaks could not be read."""
     yield from stream
     skipped = stream.remarks.skipped
-    if (unread := skipped.filter(skipped["reason"] != NO_PEAKS)).height:
+    if (unread := skipped.filter(is_damage(skipped["reason"]))).height:
         raise InputError(
             f"Nothing was added to {library}, because some records were skipped. Mend them, or "
             "convert the usable ones to a file and append that.\n"

@@ -19,6 +19,7 @@ from spectile.formats import files
 from spectile.formats.readers import json_records
 from spectile.formats.readers.packed_arrays import mzml_array
 from spectile.formats.reading import read_files
+from tests.formats.test_exchange_formats import JCAMP, MZSPECLIB
 from tests.formats.test_text_formats import MASSBANK, SIRIUS
 from tests.support.spectra_cases import TEXTS, TWO, assert_same, read_content
 
@@ -253,7 +254,7 @@ def test_a_pickle_cannot_run_code(tmp_path):
     assert not (tmp_path / "made").exists()
 
 
-_TEXTS = [*TEXTS.values(), MASSBANK, SIRIUS, mzml(*PACKINGS), MZXML]
+_TEXTS = [*TEXTS.values(), MASSBANK, SIRIUS, mzml(*PACKINGS), MZXML, JCAMP, MZSPECLIB]
 _TEXTS += [json.dumps(list(entries(style))) for style in ("gnps", "mona")]
 SAMPLES = [*(text.encode() for text in _TEXTS), andi(), pickle.dumps([RECORD])]
 INSERTS = st.sampled_from([bytes([letter]) for letter in b'\n\t ,;:="-e0>#[{']) | st.binary(

@@ -9,7 +9,7 @@ import numpy as np
 
 from spectile.arrays import Floats
 from spectile.formats.files import numbered_lines
-from spectile.formats.readers.records import CUT_OFF, Record, Records, batches
+from spectile.formats.readers.records import CUT_OFF, NO_MASS_SPECTRUM, Record, Records, batches
 from spectile.metadata import squash
 
 _TABLES = {"peaktable", "xydata", "xypoints", "datatable"}
@@ -84,7 +84,7 @@ def _record(block: _Block) -> Record:
     place, fields = f"line {block.line}", _fields(block)
     data_type = block.labels.get("datatype", "")
     if data_type and not re.search(r"(?i)mass|\bms\b", data_type):
-        return Record(place, fields, reason=f"it is not a mass spectrum, but {data_type[:40]!r}")
+        return Record(place, fields, reason=f"{NO_MASS_SPECTRUM}, but {data_type[:40]!r}")
     if block.form is None:
         return Record(place, fields)
     if "XY..XY" not in block.form.upper().replace(" ", ""):

@@ -9,7 +9,7 @@ from lxml import etree
 from spectile.arrays import Array
 from spectile.errors import InputError
 from spectile.formats.readers.packed_arrays import mzml_array
-from spectile.formats.readers.records import Record, Records, batches
+from spectile.formats.readers.records import NO_MASS_SPECTRUM, Record, Records, batches
 from spectile.formats.readers.xml_elements import Element, xml_records
 
 Terms = dict[str, dict[str, str]]  # a cvParam's attributes, by accession
@@ -146,7 +146,7 @@ def _spectrum(element: Element, header: _Header) -> Record:
     if time := terms.get(_TIME):
         fields.update(_retention_time(time))
     if terms.keys() & _OPTICAL:
-        return Record(place, fields, reason="it is not a mass spectrum, but one of light")
+        return Record(place, fields, reason=f"{NO_MASS_SPECTRUM}, but one of light")
     arrays: dict[str, Array] = {}
     try:
         for array in element.iter("{*}binaryDataArray"):
@@ -157,7 +157,7 @@ def _spectrum(element: Element, header: _Header) -> Record:
     except ValueError as error:
         return Record(place, fields, reason=str(error))
     if arrays and _MZ not in arrays:
-        return Record(place, fields, reason="it is not a mass spectrum: it has no m/z array")
+        return Record(place, fields, reason=f"{NO_MASS_SPECTRUM}: it has no m/z array")
     return Record(place, fields, arrays.get(_MZ, ()), arrays.get(_INTENSITY, ()), notes=notes)
 
 

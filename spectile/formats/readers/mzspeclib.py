@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from spectile.formats.files import numbered_lines
-from spectile.formats.readers.records import CUT_OFF, MISCOUNTED, Record, Records, batches
+from spectile.formats.readers.records import CUT_OFF, DECOY, MISCOUNTED, Record, Records, batches
 
 _SECTION = re.compile(r"<\s*(AttributeSet\s+)?(\w+)\s*(?:=\s*(.*?)|[^=>]*)\s*>", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r'(?:\[(\d+)\])?(\w+:\w+)\|"?(.*?)"?\s*=\s*(?:\w+:\d+\|)?(.*)')
@@ -99,7 +99,7 @@ def _record(entry: _Entry, sets: _Sets, is_last: bool) -> Record:
     if is_last and found_peaks < due:
         return Record(place, fields, reason=f"{CUT_OFF} inside it")
     if "decoy" in fields.get("spectrum origin type", ""):
-        return Record(place, fields, reason="it is a decoy, not the spectrum of a compound")
+        return Record(place, fields, reason=DECOY)
     mz = [peak[0] for peak in entry.peaks]
     intensity = [peak[1] for peak in entry.peaks if len(peak) > 1]
     notes = (MISCOUNTED,) if found_peaks and found_peaks != due else ()

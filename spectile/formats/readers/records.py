@@ -20,6 +20,9 @@ from spectile.metadata import as_text
 MAX_PEAKS = 2_000_000
 TOO_MANY_PEAKS = f"it has over {MAX_PEAKS:,} peaks, the limit"
 NO_PEAKS = "it has no peaks"
+NO_MASS_SPECTRUM = "it is not a mass spectrum"
+WITHDRAWN = "its makers have withdrawn it"
+DECOY = "it is a decoy, not the spectrum of a compound"
 CUT_OFF = "the file is cut off"
 MISCOUNTED = "have another number of peaks than they declare"
 
@@ -65,6 +68,11 @@ def batches(path: Path, records: Iterable[Record]) -> Iterator[Records]:
             batch, size = [], 0
     if batch:
         yield _packed(path, batch)
+
+
+def is_damage(reasons: pl.Series) -> pl.Series:
+    """Whether each skipped record may have held a spectrum that its owner wants."""
+    return ~reasons.str.contains(f"^(?:{NO_PEAKS}|{NO_MASS_SPECTRUM}|{WITHDRAWN}|{DECOY})")
 
 
 def refusal(path: Path, error: InputError) -> str:
