@@ -237,6 +237,9 @@ PARAMETERS = {
     "model": Parameter(optional(str), "A model file; ms2deepscore, ssl or embedding downloads."),
     "evaluator": Parameter(optional(str), "An embedding evaluator, to predict errors."),
     "device": Parameter(str, "Where the model runs: auto, cpu, cuda or cuda:N."),
+    "unseen_polarity": Parameter(
+        switch, "Also score spectra of a polarity that the model never saw."
+    ),
     "members": Parameter(count, "The size of the dropout ensemble behind each hit's IQR."),
     "seed": Parameter(count, "For the ensemble's dropout."),
     "precursor_tolerance": Parameter(

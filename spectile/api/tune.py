@@ -34,7 +34,7 @@ def _check_space(arguments: Arguments) -> None:
 @verb(
     "tuning",
     "The folder for trials.csv, best.toml and the held-out accuracy.",
-    settings=settings_but("seed", "model", "evaluator", "device", "members"),
+    settings=settings_but("seed", "model", "evaluator", "device", "members", "unseen_polarity"),
     check=_check_space,
 )
 def tune(

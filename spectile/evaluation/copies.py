@@ -11,8 +11,9 @@ from spectile.spectra.peaks import scale_base_peak
 
 # Exports round m/z to three decimals, and intensities to a base peak of 999.
 MZ_ROUNDING, INTENSITY_ROUNDING = 1e-3, 1.1e-3
-# Replicates with fewer peaks can agree by chance, so their raw intensities must be equal too.
-FEWEST_TELLING_PEAKS = 3
+# Replicates of one or two peaks can agree by chance. So two peaks must have the very same ratio,
+# and one the same raw intensity.
+SAME_RATIO = 1e-5
 PAIRS_AT_A_TIME = 2**16
 
 
@@ -27,10 +28,10 @@ def are_copies(queries: Spectra, library: Spectra, query_rows: Ints, library_row
         second = gather(library.offsets, library_rows[pairs])[0]
         differs = np.abs(queries.mz[first] - library.mz[second]) > MZ_ROUNDING
         heights = scaled[0].intensity[first] - scaled[1].intensity[second]
-        differs |= np.abs(heights) > INTENSITY_ROUNDING
-        sizes = np.diff(offsets)
-        is_rescaled = ~np.isclose(queries.intensity[first], library.intensity[second], 1e-6, 0)
-        differs |= is_rescaled & np.repeat(sizes < FEWEST_TELLING_PEAKS, sizes)
+        sizes = np.repeat(np.diff(offsets), np.diff(offsets))
+        differs |= np.abs(heights) > np.where(sizes > 2, INTENSITY_ROUNDING, SAME_RATIO)
+        is_rescaled = ~np.isclose(queries.intensity[first], library.intensity[second], SAME_RATIO)
+        differs |= is_rescaled & (sizes == 1)
         found[pairs] = ~reduce_rows(np.logical_or, differs, offsets)
     return np.asarray(found)
 

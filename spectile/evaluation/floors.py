@@ -49,9 +49,15 @@ def _nearest(queries: Spectra, pools: Pools, k: int) -> Neighbours:
     query_rows = row_of_each(offsets)
     places = np.arange(offsets[-1]) - offsets[query_rows] + pool.starts[query_rows]
     may_pair = pool.query_flags[query_rows] & pool.slot_flags[pool.order[places]] > 0
-    query_rows, places = query_rows[may_pair], places[may_pair]
+    keys = pools.keys[places]
+    if pools.candidates.index_tolerance is not None:
+        indices = pools.indices[pool.order[places]]
+        may_pair &= ~(np.abs(indices - pool.query_indices[query_rows]) > pool.index_tolerance)
+        if pools.candidates.ri_tolerance is None:
+            keys = np.where(np.isnan(indices), keys, indices)
+    query_rows, places, keys = query_rows[may_pair], places[may_pair], keys[may_pair]
     # Rounded, so that binary fractions do not decide between equally near precursors.
-    distances = np.abs(pools.keys[places] - queries.precursor_mz[query_rows]).round(8)
+    distances = np.abs(keys - queries.precursor_mz[query_rows]).round(8)
     order = np.lexsort((pool.order[places], distances, query_rows))
     ranks = np.arange(len(order)) - np.searchsorted(query_rows, query_rows)
     kept, found = order[ranks < k], Neighbours.unfilled(len(queries), k)

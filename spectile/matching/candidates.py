@@ -16,6 +16,7 @@ from spectile.parameters import Settings, Tolerance
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
 from spectile.spectra.kinds import sort_codes
+from spectile.spectra.precursors import calculated_precursors
 from spectile.spectra.retention import retention_indices
 
 # In binary, two precursors that were written 0.01 apart may lie a little further apart.
@@ -51,6 +52,8 @@ class Candidates(Settings):
     min_score: float | None = None
     min_matched_peaks: int = 0
     sorts: tuple[int, ...] | None = None  # of library spectra, by their codes; None for all
+    # A second window, around the exact m/z that a unit-resolution library precursor's formula has.
+    formula_tolerance: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -101,9 +104,18 @@ class Candidates(Settings):
             return pl.Series(spectra.precursor_mz, nan_to_null=True)
         return None
 
-    def indices(self, spectra: Spectra) -> Floats:
-        """The retention indices that the window compares; none if there is no window."""
-        return _NO_INDICES if self.ri_tolerance is None else retention_indices(spectra, self.phase)
+    @property
+    def index_tolerance(self) -> float | None:
+        """The width of the second window, which compares `indices`."""
+        return self.formula_tolerance if self.ri_tolerance is None else self.ri_tolerance
+
+    def indices(self, spectra: Spectra, are_queries: bool = False) -> Floats:
+        """What the second window compares, if there is one. NaN pairs with all."""
+        if self.ri_tolerance is not None:
+            return retention_indices(spectra, self.phase)
+        if self.formula_tolerance is not None:
+            return spectra.precursor_mz.copy() if are_queries else calculated_precursors(spectra)
+        return _NO_INDICES
 
     def reach(self, queries: Spectra, similarity: Similarity) -> Reach:
         """The queries' side of their pools."""
@@ -120,7 +132,8 @@ class Candidates(Settings):
             keyless = keys.is_null().to_numpy().nonzero()[0]
         if len(keyless) and not self.open_without_precursor:
             flags[keyless] = 0
-        return Reach(flags, low, high, keyless, (flags == 0).nonzero()[0], self.indices(queries))
+        indices = self.indices(queries, are_queries=True)
+        return Reach(flags, low, high, keyless, (flags == 0).nonzero()[0], indices)
 
 
 @dataclass(frozen=True)
@@ -156,6 +169,7 @@ class Pools:
         reach = (
             queries if isinstance(queries, Reach) else candidates.reach(queries, self.similarity)
         )
+        second = candidates.index_tolerance
         if keys is None:
             starts = np.zeros(len(reach.flags), np.int64)
             stops = starts + len(self.order)
@@ -181,13 +195,13 @@ class Pools:
             self.similarity.ceiling,
             reach.indices,
             self.indices,
-            np.inf if candidates.ri_tolerance is None else candidates.ri_tolerance + ROUNDING,
+            np.inf if second is None else second + ROUNDING,
         )
 
     def sizes(self, queries: Spectra) -> Ints:
         """How many candidates each query has."""
         pool, sizes = self.pool(queries), np.zeros(len(queries), np.int64)
-        if self.candidates.ri_tolerance is not None:
+        if self.candidates.index_tolerance is not None:
             flags, indices = self.flags[self.order], self.indices[self.order]
             for query, span in enumerate(map(slice, pool.starts, pool.stops)):
                 is_far = np.abs(indices[span] - pool.query_indices[query]) > pool.index_tolerance

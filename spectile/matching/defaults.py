@@ -85,11 +85,15 @@ def _candidates(pair: PairSort, given: Layer, similarity: Similarity) -> Candida
     limits: dict[str, Any] = {
         "same_polarity": (similarity.matches_peaks or is_identity) and not pair.is_ei
     }
-    if is_identity:
+    if is_identity and not checked("same_formula", given.get("same_formula", False)):
         limits["open_without_precursor"] = True
-        if not (pair.is_ei or checked("same_formula", given.get("same_formula", False))):
-            is_unit = pair.precursors == UNIT or _is_nominal_mode(given)
+        if not pair.is_ei:
+            is_nominal = _is_nominal_mode(given)
+            is_unit = pair.precursors == UNIT or is_nominal
             limits["precursor_tolerance"] = UNIT_WINDOW if is_unit else ACCURATE_WINDOW
+            # Nominal scores run higher, so compounds of another formula would displace right hits.
+            if pair.query_is_finer and "precursor_tolerance" not in given and not is_nominal:
+                limits["formula_tolerance"] = ACCURATE_WINDOW.size
     limits |= {key: given[key] for key in Candidates.parameter_names() if key in given}
     lenient = checked("open_without_precursor", limits.get("open_without_precursor", False))
     if checked("open", given.get("open", False)) or (pair.precursors == ABSENT and lenient):

@@ -13,6 +13,7 @@ from spectile.spectra import Spectra
 from spectile.spectra.judging import judged
 from spectile.spectra.kinds import EI
 from spectile.spectra.peaks import each_peak, selected_precursors
+from spectile.spectra.precursors import calculated_precursors
 from spectile.spectra.retention import INDEX, INDEX_COLUMNS, OUTSIDE, retention_indices
 
 LIBRARY_COLUMNS = ("name", "formula", "smiles", "inchikey")
@@ -49,7 +50,7 @@ def hits_table(
     matched, fragments = matched_counts(method, spectra, found, query_rows, slots)
     further = method.similarity.runnable_here().hit_columns(spectra, found, query_rows, slots, used)
     difference = spectra.precursor_mz[query_rows] - found.precursor_mz[slots]
-    ratio = selected_precursors(spectra)[query_rows] / selected_precursors(found)[slots]
+    ratio = selected_precursors(spectra)[query_rows] / _exact_precursors(found)[slots]
     hits = pl.DataFrame(
         {
             "query_row": query_rows,
@@ -116,6 +117,11 @@ def _with_precursor_moved(spectra: Spectra, distance: float) -> Spectra:
     return Spectra.from_arrays(
         mz, spectra.intensity, spectra.offsets, spectra.precursor_mz, spectra.metadata
     )
+
+
+def _exact_precursors(found: Spectra) -> Floats:
+    calculated = calculated_precursors(found)
+    return np.where(np.isnan(calculated), selected_precursors(found), calculated)
 
 
 def _shows_indices(queries: Spectra) -> bool:

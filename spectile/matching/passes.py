@@ -26,6 +26,7 @@ class PairSort(NamedTuple):
     is_unknown: bool  # neither side's kind is known
     fragments: str
     precursors: str
+    query_is_finer: bool  # its precursor is accurate, and the library spectrum's is not
 
     @classmethod
     def of(cls, query: Sort, library: Sort) -> "PairSort":
@@ -35,6 +36,12 @@ class PairSort(NamedTuple):
             query.kind == library.kind == UNKNOWN,
             UNIT if UNIT in (query.fragments, library.fragments) else ACCURATE,
             next(value for value in (ABSENT, UNIT, ACCURATE) if value in precursors),
+            precursors == (ACCURATE, UNIT),
+        )
+
+    def describe(self) -> str:
+        return (
+            self.by_fragments() if self.is_ei else f"{self.by_fragments()}, {self.by_precursors()}"
         )
 
     def by_fragments(self) -> str:
@@ -96,7 +103,7 @@ class Method:
         settings = Pass(self.similarity, self.candidates).settings()
         if len(self.passes) > 1:
             settings["passes"] = [
-                {"pairs": [pair._asdict() for pair in own.pairs], **own.settings()}
+                {"pairs": distinct(pair.describe() for pair in own.pairs), **own.settings()}
                 for own in self.passes
             ]
         return settings

@@ -10,6 +10,7 @@ from spectile.arrays import Mask, reduce_rows
 from spectile.matching.candidates import Candidates
 from spectile.matching.library import Library
 from spectile.matching.passes import Method
+from spectile.parameters import Tolerance
 from spectile.spectra import Spectra
 from spectile.spectra.judging import judged
 from spectile.spectra.kinds import EI, MSMS, sort_codes
@@ -54,8 +55,8 @@ def reasons_for(queries: Spectra, library: Library, method: Method) -> pl.Series
                 found[rows] = library.pool_sizes(queries[rows], own.similarity, candidates) > 0
         return found
 
-    # A query's widest pass speaks for it.
-    limits = sorted(method.passes, key=lambda own: -_reach(own.candidates))
+    # A query's narrowest pass speaks for it.
+    limits = sorted(method.passes, key=lambda own: _reach(own.candidates))
     searched = np.zeros(len(queries), bool)
     for own in limits:
         searched |= own.takes(codes)
@@ -95,9 +96,14 @@ def reasons_for(queries: Spectra, library: Library, method: Method) -> pl.Series
     return reasons
 
 
+def _window(candidates: Candidates) -> Tolerance | None:
+    exact = candidates.formula_tolerance
+    return Tolerance(exact) if exact else candidates.precursor_tolerance
+
+
 def _reach(candidates: Candidates) -> float:
-    window = candidates.precursor_tolerance
-    return float(window.at(500)) if window else 0.0
+    window = _window(candidates)
+    return float(window.at(500)) if window else np.inf
 
 
 def _needs(field: str, limit: str) -> str:
@@ -107,14 +113,14 @@ def _needs(field: str, limit: str) -> str:
 def _pool_words(candidates: Candidates) -> str:
     if candidates.same_formula:
         return " of its formula"
-    window = candidates.precursor_tolerance
+    window = _window(candidates)
     return f" with a precursor within {window}" if window else ""
 
 
 def _no_candidate(candidates: Candidates, similarity: str) -> str:
     if candidates.same_formula:
         return "no candidate in the library has its formula"
-    if window := candidates.precursor_tolerance:
+    if window := _window(candidates):
         return f"no candidate in the library has its precursor within {window}"
     return f"no candidate in the library can be scored by {similarity}"
 

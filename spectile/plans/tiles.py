@@ -10,7 +10,7 @@ from spectile.matching.tiles import blocks, library_blocks
 from spectile.neighbours import Neighbours
 from spectile.plans.embeddings import embedded_blocks
 from spectile.plans.jobs import Jobs
-from spectile.similarities.dense import Dense
+from spectile.similarities.dense import Embedded
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
 from spectile.spectra.blocks import LIBRARY_BLOCK_ROWS
@@ -86,7 +86,8 @@ def submit_search(
     if similarity.embeds:
         query_blocks = embedded_blocks(jobs, "queries", queries.spectra, similarity)
         blocks_searched = embedded_blocks(jobs, "library", library.spectra, similarity)
-        kind, similarity = SearchEmbedded, Dense(name=similarity.name)
+        kind = SearchEmbedded
+        similarity = Embedded(name=similarity.name, without_polarity=similarity.left_out_polarity)
         height = _holding(query_blocks, QUERY_BLOCK_ROWS)
         width = _holding(blocks_searched, LIBRARY_BLOCK_ROWS)
     else:

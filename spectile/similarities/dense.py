@@ -43,7 +43,14 @@ class Dense(Similarity):
     def unscorable(self, spectra: Spectra) -> pl.Series:
         reasons = super().unscorable(spectra)
         empty = np.flatnonzero(~self.embed(spectra).any(axis=1))
-        return reasons.scatter(empty, "its embedding is all zeros")
+        return self._with_polarity(reasons.scatter(empty, "its embedding is all zeros"), spectra)
+
+    def _with_polarity(self, reasons: pl.Series, spectra: Spectra) -> pl.Series:
+        if not (polarity := self.left_out_polarity):
+            return reasons
+        unseen = spectra.column("polarity").eq_missing(polarity) & reasons.is_null()
+        why = f"the model never saw {polarity} spectra; unseen_polarity scores them anyway"
+        return reasons.scatter(unseen.arg_true(), why)
 
     def prepare_queries(self, spectra: Spectra) -> Vectors:
         values = np.ascontiguousarray(self.embed(spectra), np.float32).view()
@@ -73,6 +80,17 @@ class Dense(Similarity):
         cosines = np.empty(len(query_rows))
         fill_cosines(queries.values, library.values, query_rows, library_rows, cosines)
         return cosines, np.zeros(len(cosines), np.int64)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Embedded(Dense):
+    """Stands for another similarity in a search of the embeddings that it has made."""
+
+    without_polarity: str | None = None
+
+    @property
+    def left_out_polarity(self) -> str | None:
+        return self.without_polarity
 
 
 @dataclass(frozen=True, kw_only=True)

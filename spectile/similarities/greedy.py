@@ -147,7 +147,11 @@ class GreedySimilarity(PeakChoice, Reversible, IndexedSimilarity):
         score, matches = self.score_first_pair(self._directed(scorer))
         held = scorer.held[:matches].astype(np.int64)
         pairs = np.column_stack((held, -scorer.holders[held] % greedy.SHIFTED_CLAIM))
-        return Alignment(ours.peaks(0), theirs.by_weight, pairs, score)
+        # A direct claim is at most 0. Without a shift, the same loss is also the same m/z.
+        shifted = (scorer.holders[held] > 0) & (
+            np.abs(ours.mz[held] - theirs.by_weight[pairs[:, 1], 0]) > self.window.at(ours.mz[held])
+        )
+        return Alignment(ours.peaks(0), theirs.by_weight, pairs, score, shifted)
 
     def _postable(self, spectra: Spectra, norm_power: int) -> Postable:
         """A reverse search also sums the library's squared weights that a query peak reaches."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, Self, cast
 import numpy as np
 import polars as pl
 
-from spectile.arrays import Array, Floats, Ints, Singles, read_only
+from spectile.arrays import Array, Floats, Ints, Mask, Singles, read_only
 from spectile.code_digests import digest_of_class
 from spectile.errors import InputError
 from spectile.models.ensembles import LIBRARY_FIRST_ROW, check_members, pair_quantiles
@@ -30,6 +30,7 @@ HITS_AT_A_TIME = 2**14
 class Learned(Dense):
     model: str | None = None
     device: str = "auto"
+    unseen_polarity: bool = False
 
     kind: ClassVar[str]
     needs_model = True
@@ -52,7 +53,23 @@ class Learned(Dense):
 
     def unscorable(self, spectra: Spectra) -> pl.Series:
         model = self.source.load(self.runnable_here().device)
-        return pl.Series(model.problems(spectra), dtype=pl.String)
+        return self._with_polarity(pl.Series(model.problems(spectra), dtype=pl.String), spectra)
+
+    @property
+    def left_out_polarity(self) -> str | None:
+        if self.unseen_polarity:
+            return None
+        both = pl.DataFrame({"polarity": ["positive", "negative"]})
+        is_unseen = self._other_polarity(Spectra.from_peaks([[], []], metadata=both))
+        return next(iter(both["polarity"].filter(is_unseen)), None)
+
+    def cautions(self, spectra: Spectra) -> list[str]:
+        count = int(self._other_polarity(spectra).sum()) if self.unseen_polarity else 0
+        doubt = f"{count:,} have a polarity that the model never saw, so their scores mean little"
+        return [doubt] if count else []
+
+    def _other_polarity(self, spectra: Spectra) -> Mask:
+        return self.source.load(self.runnable_here().device).other_polarity(spectra)
 
     def embed(self, spectra: Spectra) -> Singles:
         return self.source.load(self.device).embed(spectra)
@@ -116,11 +133,6 @@ class MS2DeepScore(Learned):
         from spectile.models.ms2deepscore import load_evaluator
 
         return load_evaluator(str(self.evaluator), device=self.device)
-
-    def cautions(self, spectra: Spectra) -> list[str]:
-        count = int(self.runnable_here().network.other_polarity(spectra).sum())
-        doubt = f"{count:,} have a polarity that the model never saw, so their scores mean little"
-        return [doubt] if count else []
 
     def hit_columns(
         self,

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from spectile.arrays import Array, Floats, Ints, Singles
+from spectile.arrays import Array, Floats, Ints, Mask, Singles
 from spectile.code_digests import digest_of_class, is_ours
 from spectile.kernels.search import Pool
 from spectile.models.sources import ModelSource
@@ -26,6 +26,7 @@ class Alignment(NamedTuple):
     library: Floats
     pairs: Ints  # (matches, 2): a row of each
     score: float
+    shifted: Mask | None = None  # (matches,): which pairs have the same loss, not the same m/z
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +53,11 @@ class Similarity(Settings, ABC):
     def needs_order_below_one(self) -> bool:
         """Whether an `entropy_order` above 1 would make its scores unbounded."""
         return False
+
+    @property
+    def left_out_polarity(self) -> str | None:
+        """The polarity whose spectra it does not score, if any."""
+        return None
 
     def identity(self) -> str:
         """Text that changes whenever the settings, a user's code or the model's file do."""

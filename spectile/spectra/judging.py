@@ -13,7 +13,7 @@ import polars as pl
 from spectile.arrays import Array, Floats, Ints, Mask
 from spectile.kernels.resolution import Evidence, gather_evidence
 from spectile.spectra import Spectra, kind_marks
-from spectile.spectra.kinds import ABSENT, EI, KIND_VALUES, MSMS, UNKNOWN, coded, places_in
+from spectile.spectra.kinds import ABSENT, EI, KIND_VALUES, MSMS, SORTS, UNKNOWN, coded, places_in
 
 MOST = 0.5
 NEARLY_ALL = 0.9
@@ -24,6 +24,10 @@ IMPOSSIBLE_IN_FILE = 0.15
 MOST_BETWEEN = 0.12
 SAME_ION = 0.004  # Da between an accurate precursor and its own peak
 QUANTIFIER_GAP = 0.02  # Da between a "precursor" that was copied from a peak and that peak
+
+_SHAPE = tuple(map(len, KIND_VALUES.values()))
+_SORT_TABLE = pl.DataFrame(SORTS, dict.fromkeys(KIND_VALUES, pl.String), orient="row")
+_SORT_ROWS = [row.get_columns() for row in _SORT_TABLE.iter_slices(1)]
 
 
 def judged(spectra: Spectra) -> Spectra:
@@ -47,19 +51,14 @@ def judged(spectra: Spectra) -> Spectra:
     fragments = settled("fragment_resolution", is_unit)
     precursors = settled("precursor_resolution", case.has_unit_precursor(fragments == 1))
     precursors[~case.has_precursor] = KIND_VALUES["precursor_resolution"].index(ABSENT)
-    found = zip(KIND_VALUES.items(), (kinds, fragments, precursors), strict=True)
-    added = [_texts(name, values, places) for (name, values), places in found]
+    codes = np.ravel_multi_index((kinds, fragments, precursors), _SHAPE)
+    # One query a call is common, and gathering would double its cost.
+    added = _SORT_ROWS[codes[0]] if len(codes) == 1 else _SORT_TABLE[codes].get_columns()
     return replace(spectra, metadata=(metadata.drop(given) if given else metadata).hstack(added))
 
 
 def _kind(name: str) -> int:
     return KIND_VALUES["spectrum_kind"].index(name)
-
-
-def _texts(name: str, values: tuple[str, ...], places: Ints) -> pl.Series:
-    if len(places) == 1:
-        return pl.Series(name, [values[places[0]]], pl.String)
-    return pl.Series(name, values, pl.String).gather(places)
 
 
 @dataclass(frozen=True)

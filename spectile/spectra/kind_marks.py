@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
-import polars as pl
 
 from spectile.arrays import Ints
 from spectile.spectra import Spectra
@@ -73,7 +72,17 @@ def _of_adduct(text: str) -> int:
     return 0 if re.fullmatch(r"\[?M\]?[+*.]*", text) else SUGGESTS_MSMS | HAS_ADDUCT
 
 
+def _of_name(text: str) -> int:
+    return SUGGESTS_GC if _DERIVATIVE.search(text) else 0
+
+
+def _of_gc_field(text: str) -> int:
+    return 0 if re.fullmatch(r"-.*|[0.]*", text) else SUGGESTS_GC
+
+
+_COMPOUND_FIELDS = ("formula", "smiles", "inchi", "inchikey")
 _READERS: dict[str, Callable[[str], int]] = {
+    "name": _of_name,
     "ionization": _of_ion_source,
     "instrument_type": _of_instrument,
     "instrument": _of_instrument,
@@ -87,22 +96,17 @@ _READERS: dict[str, Callable[[str], int]] = {
 
 def marks_of(spectra: Spectra) -> Ints:
     """The marks of each spectrum."""
-    marks = np.zeros(len(spectra), np.int64)
-    for name in spectra.metadata.columns:
-        if name in _READERS:
-            marks |= coded(spectra.metadata[name].cast(pl.String), _READERS[name])
-        elif name in ("formula", "smiles", "inchi", "inchikey"):
-            marks |= HAS_COMPOUND * spectra.metadata[name].is_not_null().to_numpy()
-        elif name == "name":
-            marks |= coded(spectra.metadata[name], _of_name)
-        elif _GC_FIELDS.fullmatch(name):
-            marks |= coded(spectra.metadata[name], _of_gc_field)
+    marks, metadata = np.zeros(len(spectra), np.int64), spectra.metadata
+    for name in metadata.columns:
+        if name in _COMPOUND_FIELDS:
+            column = metadata.get_column(name)
+            marks |= HAS_COMPOUND * (column.is_not_null().to_numpy() if column.has_nulls() else 1)
+        elif reader := _reader_of(name):
+            marks |= coded(metadata.get_column(name), reader)
     return marks
 
 
-def _of_name(name: object) -> int:
-    return SUGGESTS_GC if _DERIVATIVE.search(str(name)) else 0
-
-
-def _of_gc_field(value: object) -> int:
-    return 0 if re.fullmatch(r"-.*|[0.]*", str(value)) else SUGGESTS_GC
+@lru_cache(maxsize=1024)
+def _reader_of(field: str) -> Callable[[object], int] | None:
+    read = _of_gc_field if _GC_FIELDS.fullmatch(field) else _READERS.get(field)
+    return None if read is None else lambda value: read(str(value))
