@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from spectile.arrays import Mask, reduce_rows
+from spectile.chemistry.compounds import STRUCTURE_COLUMNS
 from spectile.formats.readers.records import MAX_PEAKS, NO_PEAKS, TOO_MANY_PEAKS, WITHDRAWN, Records
 from spectile.metadata import harmonise
 from spectile.remarks import SKIPPED
@@ -39,13 +40,18 @@ def screen(records: Records, positions: pl.Series) -> Screened:
         spectra = spectra[usable.to_numpy()]
     arrays = spectra.mz, spectra.intensity, spectra.offsets, spectra.precursor_mz
     spectra = Spectra.from_arrays(*arrays, spectra.metadata)
-    # Points at zero give away an instrument's raw trace. Published spectra, which have none, are
-    # taken as their makers left them.
-    has_zeros = reduce_rows(np.logical_or, spectra.intensity == 0, spectra.offsets)
-    spectra, profiles = centroided(spectra, suspects=has_zeros)
+    spectra, profiles = centroided(spectra, suspects=_may_be_raw_traces(spectra))
     notes["were in profile mode, and were centroided"] += len(profiles)
     skipped = places.filter(~usable).select(list(SKIPPED))
     return Screened(spectra, places["file"].filter(usable), skipped, +notes)
+
+
+def _may_be_raw_traces(spectra: Spectra) -> Mask:
+    """Points at zero give away an instrument's trace. A library's spectra stay as published."""
+    raw = reduce_rows(np.logical_or, spectra.intensity == 0, spectra.offsets)
+    for name in ("formula", "inchikey", *STRUCTURE_COLUMNS):
+        raw &= spectra.column(name).is_null().to_numpy()
+    return raw
 
 
 def _reasons(spectra: Spectra, given: pl.Series) -> pl.Expr:
