@@ -20,9 +20,11 @@ from spectile.chemistry.molecules import formulas_and_fingerprints
 from spectile.evaluation.splitting import Split
 from spectile.formats.splits import read_split
 from spectile.formats.writing import write_spectra
-from spectile.prediction.compounds import Compounds, highest
-from spectile.prediction.consensus import LIKELY_BITS, TEMPERATURE, Consensus, best_cut
+from spectile.matching.tiles import blocks
+from spectile.prediction.compounds import BATCH, Compounds, View, highest
+from spectile.prediction.consensus import TEMPERATURE, Consensus
 from spectile.prediction.fingerprints import Prediction, SetBits, consensus
+from spectile.prediction.opinions import LIKELY_BITS, best_cut
 from spectile.prediction.tokens import distinct
 
 TABLE = DATA / "massbank" / "ms2.tsv.gz"
@@ -36,21 +38,26 @@ def cut(shares, at_half=False):
     return Prediction(bits, ranked, sizes, *[np.zeros(len(bits))] * 3)
 
 
-def stages(library, predictor, queries):
+def stages(library, view, predictor, queries):
     """Predictions with one part of the method added after another."""
     votes, regressed = [], []
-    for batch in library.evidence(queries):
+    parts = [queries[part] for part in blocks(len(queries), BATCH)]
+    for batch in (view.evidence(library, part) for part in parts):
         weights = softmax(batch.scores / TEMPERATURE, axis=1)
         votes.append(consensus(batch.compounds, weights, library.matrix).toarray())
         regressed.append(batch.regressed)
     votes, regressed = np.concatenate(votes), np.concatenate(regressed)
     silent = predictor.judge._replace(outer=0 * predictor.judge.outer)
+
+    def predict(by):
+        return Prediction.concatenate(by.opinion(library, view, p).prediction() for p in parts)
+
     return {
         "compounds vote, cut at 0.5": cut(votes, at_half=True),
         "+ cut for expected Jaccard": cut(votes),
         "+ regression": cut((votes + regressed) / 2),
-        "+ ranker": replace(predictor, judge=silent).predict(library, queries),
-        "+ judge": predictor.predict(library, queries),
+        "+ ranker": predict(replace(predictor, judge=silent)),
+        "+ judge": predict(predictor),
     }
 
 
@@ -63,13 +70,14 @@ def ablation(name="positive-scaffold"):
     packed = formulas_and_fingerprints(smiles)[1]
     side = distinct(spectra.metadata["inchikey"][split.val])[1] % 2 == 0
     halves = split.val[side], split.val[~side]
+    library = Compounds.of(spectra[split.train], packed, structure[split.train])
     for with_formula in (True, False):
-        library = Compounds(spectra[split.train], packed, structure[split.train], with_formula)
+        view = View.of(library, with_formula)
         found = {}
         for fitted, scored in (halves, halves[::-1]):
-            predictor = Consensus.fit(library, spectra[fitted], packed[structure[fitted]])
+            predictor = Consensus.fit(library, view, spectra[fitted], packed[structure[fitted]])
             truth = SetBits.of(packed[structure[scored]]).matrix()
-            for stage, prediction in stages(library, predictor, spectra[scored]).items():
+            for stage, prediction in stages(library, view, predictor, spectra[scored]).items():
                 found.setdefault(stage, []).append(np.array(prediction.scored(truth)[:2]))
         print(f"{name}, validation, {'with' if with_formula else 'without'} the formula")
         for stage, parts in found.items():

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from spectile.matching.library import Library
     from spectile.matching.methods import Method
     from spectile.neighbours import Neighbours
+    from spectile.prediction.predictor import Predictor
     from spectile.results.hits import Hits
     from spectile.spectra import Spectra
 
@@ -34,6 +35,7 @@ __all__ = [
     "Library",
     "Method",
     "Neighbours",
+    "Predictor",
     "SpectileError",
     "Spectra",
     "__version__",
@@ -61,6 +63,7 @@ _HOMES = {
     "Library": "spectile.matching.library",
     "Method": "spectile.matching.methods",
     "Neighbours": "spectile.neighbours",
+    "Predictor": "spectile.prediction.predictor",
     "Spectra": "spectile.spectra",
     "plot_mirror": "spectile.api.mirror",
     "read": "spectile.formats.reading",

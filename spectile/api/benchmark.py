@@ -15,6 +15,8 @@ from spectile.baselines.settings import (
     DREAMS_REMEDY,
     SETTINGS,
     SIMILARITIES,
+    assumptions_named,
+    cut_named,
     models_named,
     settings_named,
 )
@@ -27,8 +29,8 @@ if TYPE_CHECKING:
 
 def _check_names(arguments: Arguments) -> None:
     has_dreams = bool(arguments["dreams_model"] or arguments["dreams_embeddings"])
-    settings_named(arguments["setting"], has_dreams)
-    models_named(arguments["predictions"])
+    settings = settings_named(arguments["setting"], has_dreams)
+    assumptions_named(arguments["assumption"], models_named(arguments["predictions"]), settings)
     if arguments["dreams_model"]:
         from spectile.models.sources import ModelSource
 
@@ -54,8 +56,8 @@ def benchmark(
     ),
     setting: list[str] = option(
         None,
-        "Run only this setting, or all. Repeat it for several. By default the paper's. The "
-        f"settings are {', '.join(SETTINGS)}.",
+        "Run only this setting, or all. Repeat it for several. By default the paper's "
+        f"and the constant fingerprint. The settings are {', '.join(SETTINGS)}.",
         repeat=True,
         metavar="NAME",
         saved_as="settings",
@@ -66,6 +68,20 @@ def benchmark(
         "for several. {split} in FILE stands for each split's name.",
         repeat=True,
         metavar="NAME=FILE",
+    ),
+    assumption: list[str] = option(
+        None,
+        "What your model knows of a test spectrum: no_formula, formula or annotated (the "
+        "default). It is compared with baselines that know no more. NAME=WORD is for one model.",
+        repeat=True,
+        metavar="WORD",
+    ),
+    cut: float | str = option(
+        0.5,
+        "From which probability your model's bits count as set. With validation, the best cut on "
+        "the validation spectra, which your file must then hold too.",
+        cut_named,
+        metavar="CUT",
     ),
     seed: int = seed_option("For the splits that are made here, and for the bootstrap."),
     dreams_model: str | None = option(
@@ -112,10 +128,14 @@ def benchmark(
     reading = run.read(downloaded(data))
     labelled = label(run.jobs, reading, sources, chosen, seed)
     run.remark(labelled.remarks)
-    plans = []
+    plans, assumptions = [], assumptions_named(assumption, models, chosen)
     for name, named in files.items():
         own = {model: read[file] for model, file in named.items()}
-        plans.append(SplitPlan(run.jobs, labelled, name, chosen, run.block_size, dreams, own))
+        plans.append(
+            SplitPlan(
+                run.jobs, labelled, name, chosen, run.block_size, dreams, own, assumptions, cut
+            )
+        )
     tables = run_splits(plans, dataset_name(data), seed)
 
     used = [name for name in SIMILARITIES if any(own.similarity == name for own in chosen)]
@@ -128,7 +148,7 @@ def benchmark(
     if chosen != settings_named(setting, with_dreams=True):
         run.tell(f"The three dreams_* settings were left out. {DREAMS_REMEDY}")
     if not setting:
-        run.tell("--setting all adds consensus and consensus_no_formula, our own predictors.")
+        run.tell("--setting all adds the three consensus settings, our own predictors.")
     ids = labelled.labels.table["id"]
     made_splits = {name: labelled.splits[name].listed(ids) for name in made}
     return Benchmark(record=run.record, tables=tables, made_splits=made_splits, remark=remark)

@@ -1,23 +1,75 @@
-"""Fingerprints for unknown spectra, with a confidence that is calibrated on the library."""
+"""What unknown compounds are like: formulas, analogues, substructures and fingerprints."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from spectile.api.options import AnySpectra, file_option, option, seed_option, spectra_argument
-from spectile.api.verb import verb
-from spectile.parameters import positive_count
+from spectile.api.options import (
+    AnySpectra,
+    device_option,
+    file_option,
+    option,
+    seed_option,
+    spectra_argument,
+)
+from spectile.api.predicting import answered, given_predictor, predictor_option
+from spectile.api.verb import Arguments, verb
+from spectile.errors import InputError
+from spectile.parameters import number, positive_count
 
 if TYPE_CHECKING:
     from spectile.api.run import Run
     from spectile.results.predictions import Predictions
 
 
-@verb("predictions", "The folder for the predictions.", places=("store", "workers", "scheduler"))
+def _ppm(value: Any) -> float:
+    """A wider window lets in more formulas than fragments can tell apart."""
+    ppm = number(value.lower().removesuffix("ppm") if isinstance(value, str) else value)
+    if not 0.5 <= ppm <= 50:
+        raise ValueError("a number from 0.5 to 50")
+    return ppm
+
+
+def _check_sources(arguments: Arguments) -> None:
+    if arguments["library"] is None and arguments["predictor"] is None:
+        raise InputError("predict needs a library of spectra with structures, or a --predictor.")
+    if arguments["library"] is not None and arguments["predictor"] is not None:
+        raise InputError(
+            "Give a library or a --predictor, not both: a predictor holds its library."
+        )
+    if arguments["model"]:
+        from spectile.models.sources import ModelSource
+
+        ModelSource.checked(arguments["model"], "ms2deepscore")
+
+
+@verb(
+    "predictions",
+    "The folder for the predictions.",
+    places=("store", "workers", "scheduler"),
+    in_process=True,
+    check=_check_sources,
+)
 def predict(
     run: "Run[Predictions]",
     queries: AnySpectra = spectra_argument("Spectra with precursor m/z, and formulas if known."),
-    library: AnySpectra = spectra_argument("Spectra with structures.", repeat=True),
+    library: AnySpectra = spectra_argument("Spectra with structures.", None, repeat=True),
     *,
+    predictor: Any = predictor_option(
+        "A saved predictor, in place of a library. It saves the fit."
+    ),
+    save_predictor: str | None = option(
+        None, "Save the predictor that is fitted on the library in this file.", metavar="FILE"
+    ),
+    ppm: float = option(
+        10.0,
+        "How far a precursor m/z may be off, for formulas and candidates.",
+        _ppm,
+        metavar="PPM",
+    ),
+    formula: bool = option(
+        True, "Use a query's formula where it has one; else infer it.", saved_as="use_formula"
+    ),
     candidates: str | None = file_option(
         "Structures to rank: a list of SMILES, or MassSpecGym's candidate JSON."
     ),
@@ -28,33 +80,50 @@ def predict(
         aliases=("top",),
         metavar="N",
     ),
+    any_mass: bool = option(False, "Also rank the candidates that do not fit the precursor."),
     same_formula: bool = option(False, "Rank only the candidates of a query's formula, if given."),
-    formula: bool = option(
-        True, "Predict with a query's formula where it has one.", saved_as="use_formula"
+    model: str | None = option(
+        None,
+        "An MS2DeepScore model, whose score and IQR then count for the analogues.",
+        metavar="FILE",
     ),
+    device: str = device_option(),
     seed: int = seed_option("For the choice of the library compounds that are held out."),
 ) -> "Predictions":
-    """Predict the fingerprints of queries from a library of spectra with structures.
+    """Infer the formulas, analogues, substructures and fingerprints of unknown compounds.
 
-    Each prediction comes with its neighbours, its annotated peaks, and a confidence: the Jaccard
-    index that such predictions reach on compounds held out of the library.
+    Every probability is checked on compounds that are held out of the library. With --store or
+    --scheduler it runs as a flow that can resume.
     """
     from spectile.formats.candidates import read_candidates
-    from spectile.plans.predictions import predict_fingerprints
-    from spectile.plans.retrieval import retrieve
-    from spectile.prediction.tables import prediction_tables
+    from spectile.prediction.examples import prepared_queries
+    from spectile.prediction.learned_evidence import learned_similarity
+    from spectile.prediction.predictor import require_replaceable
     from spectile.results.predictions import Predictions
 
+    run.protect(model)
     run.claim(Predictions, ["candidates.csv", "hit_rates.csv"] if candidates else [])
+    if save_predictor:
+        require_replaceable(Path(save_predictor).expanduser())
     lists = read_candidates(Path(candidates)) if candidates else None
-    asked, known = run.read(queries, "Queries"), run.read(library, "Library")
-    found = predict_fingerprints(run.jobs, asked, known, formula, seed)
-    run.remark(found.remarks)
-    ranked: dict[str, Any] = {}
+    learned = learned_similarity(model, device)
+    predictor = None if predictor is None else given_predictor(run, predictor)
+    prepared, remarks = prepared_queries(run.read(queries, "Queries"), formula)
+    run.remark(remarks)
+    predictor, tables = answered(run, prepared, library, predictor, ppm, seed)
+    run.remark(predictor.remarks)
+    if save_predictor:
+        predictor.save(save_predictor)
+        run.tell(f"Saved the predictor. Use it with --predictor {save_predictor}.")
+    tables = predictor.named(prepared, tables, learned)
     if candidates and lists is not None:
-        ranked, remarks = retrieve(
-            run.jobs, found.queries, found.parts, lists, candidates, same_formula, top_k
-        )
+        from spectile.plans.predictions import describe_candidates
+        from spectile.prediction.suspects import Rules, with_candidates
+
+        rules = Rules(ppm, any_mass, same_formula, top_k)
+        describe = partial(describe_candidates, run.jobs)
+        tables, remarks = with_candidates(tables, prepared, lists, candidates, rules, describe)
         run.remark(remarks)
-    tables = prediction_tables(found.queries, found.reasons, found.library, found.parts, ranked)
-    return Predictions(record=run.record, tables=tables)
+    result = Predictions(record=run.record, tables=tables, floor=predictor.calibrations.floor)
+    run.tell(*result.findings())
+    return result

@@ -59,6 +59,10 @@ class Run(Generic[Outcome]):
             self.resolved(store=self.jobs.store.url, results=titles)
         return result
 
+    @property
+    def is_flow(self) -> bool:
+        return self._open_jobs is not None
+
     @cached_property
     def jobs(self) -> Jobs:
         if self._open_jobs:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from spectile.arrays import Array, Floats, Ints, Mask, offsets_of
-from spectile.baselines.settings import Assumption, Setting
+from spectile.baselines.settings import SETTINGS, Assumption, Setting
 from spectile.evaluation.bootstrap import mean_intervals
 from spectile.evaluation.splitting import Split
 from spectile.matching.tiles import blocks
@@ -23,12 +23,16 @@ from spectile.prediction.fingerprints import (
     as_lists,
     best_tanimoto,
     consensus,
+    constant_fingerprint,
+    jaccards_of,
     score_predictions,
     softmax_weights,
 )
 
 QUERIES_A_BATCH = 8192
 DENSE_ROWS_A_BATCH = 512
+MOST_CHOSEN_ON = 20_000
+CUTS = np.concatenate((np.arange(99, 9, -1) / 100, np.arange(49, 0, -1) / 500))  # falling
 METRICS = ("jaccard", "cosine")
 
 
@@ -102,25 +106,67 @@ def consensus_table(labels: Labels, split: Split, prediction: Prediction) -> pl.
     return _table(scored, Neighbours(prediction.rows, prediction.scores), ids)
 
 
-def model_table(labels: Labels, split: Split, probabilities: Array, rows: Ints) -> pl.DataFrame:
+def model_table(
+    labels: Labels, split: Split, probabilities: Array, rows: Ints, cut: float
+) -> pl.DataFrame:
     """As `predict`, for a model whose prediction of test spectrum i is `probabilities[rows[i]]`."""
     from scipy.sparse import csr_array
 
     parts, ids = [], pl.Series(dtype=pl.String)
     for batch in blocks(len(rows), DENSE_ROWS_A_BATCH):
-        raw = csr_array(probabilities[rows[batch]].astype(float))
-        scored = score_predictions(raw, labels.matrix[labels.structures(split.test[batch])])
-        parts.append(_table(scored, Neighbours.unfilled(raw.shape[0], 0), ids))
+        raw = probabilities[rows[batch]].astype(float)
+        truth = labels.matrix[labels.structures(split.test[batch])]
+        scored = score_predictions(csr_array((raw >= cut).astype(float)), truth)
+        scored = scored._replace(cosine=score_predictions(csr_array(raw), truth).cosine)
+        parts.append(_table(scored, Neighbours.unfilled(len(raw), 0), ids))
     return pl.concat(parts)
+
+
+def best_threshold(labels: Labels, spectra: Ints, probabilities: Array, rows: Ints) -> float:
+    """The highest of the CUTS that give these spectra the best mean Jaccard index."""
+    sums = np.zeros(len(CUTS))
+    for batch in blocks(len(rows), DENSE_ROWS_A_BATCH):
+        truth = labels.matrix[labels.structures(spectra[batch])]
+        size = truth.shape[0], len(CUTS) + 1
+        # The first of the falling cuts that each probability reaches, counted for each spectrum.
+        cells = np.searchsorted(-CUTS, -probabilities[rows[batch]].astype(float))
+        cells += size[1] * np.arange(size[0])[:, None]
+        chosen, shared = (
+            np.bincount(own.ravel(), minlength=np.prod(size)).reshape(size)[:, :-1].cumsum(axis=1)
+            for own in (cells, cells[truth.nonzero()])
+        )
+        sums += (shared / np.maximum(chosen + np.diff(truth.indptr)[:, None] - shared, 1)).sum(0)
+    return float(CUTS[sums.argmax()])
+
+
+def constant_table(labels: Labels, split: Split) -> pl.DataFrame:
+    """As `predict`, for the floor: the training bits' frequencies, whatever the spectrum.
+
+    The number of bits is chosen on validation, or on training if there is none.
+    """
+    spectra = np.bincount(labels.structures(split.train), minlength=labels.matrix.shape[0])
+    frequencies = spectra @ labels.matrix / len(split.train)
+    chosen_on = split.val if len(split.val) else split.train[:MOST_CHOSEN_ON]
+    bits = np.sort(constant_fingerprint(frequencies, labels.matrix[labels.structures(chosen_on)]))
+    used, which = np.unique(labels.structures(split.test), return_inverse=True)
+    truth, count = labels.matrix[used], len(which)
+    norms = np.linalg.norm(frequencies) * np.sqrt(np.diff(truth.indptr))
+    predicted = np.tile(bits.astype(np.uint16), count), np.arange(count + 1) * len(bits)
+    scored = Scored(
+        jaccards_of(bits, truth)[which],
+        (truth @ frequencies / np.maximum(norms, 1e-300))[which],
+        SetBits(*predicted, truth.shape[1]),
+    )
+    return _table(scored, Neighbours.unfilled(count, 0), pl.Series(dtype=pl.String))
 
 
 def combine(setting: Setting, matched: Mask, sources: Mapping[Any, pl.DataFrame]) -> pl.DataFrame:
     """A setting's predictions, picked from those that settings share.
 
     `sources` has them under (similarity, "all"), (similarity, "formula"), "fallback", "only",
-    and the name of a consensus setting.
+    and the name of a setting that is not the paper's.
     """
-    if setting.consensus:
+    if setting.consensus or setting.constant:
         return sources[setting.name]
     if setting.similarity is None:
         return sources["only"]
@@ -154,25 +200,28 @@ def metrics_table(
 
 def comparison_table(
     predictions: Mapping[str, pl.DataFrame],
-    models: Sequence[str],
+    models: Mapping[str, tuple[Assumption, float]],
     compounds: pl.Series,
     matched: Mask,
     seed: int,
 ) -> pl.DataFrame:
-    """Each model's mean difference from the best of the other settings, in a paired bootstrap."""
-    baselines = [name for name in predictions if name not in models]
+    """Each model's mean difference from the best setting that knows no more than it does.
+
+    `models` has each one's assumption and cut. The intervals are from a paired bootstrap.
+    """
+    settings = [SETTINGS[name] for name in predictions if name not in models]
     groups, records = compounds.rank("dense").to_numpy(), []
     for subset, rows in _subsets(matched).items():
         for metric in METRICS if rows.any() else ():
             values = {name: frame[metric].to_numpy()[rows] for name, frame in predictions.items()}
-            best = baselines[np.argmax([values[name].mean() for name in baselines])]
-            gains = np.column_stack([values[name] - values[best] for name in models])
-            found = _summary(gains, groups[rows], seed).round(6).T.tolist()
-            records += [
-                (name, subset, metric, len(gains), best, *ends)
-                for name, ends in zip(models, found, strict=True)
-            ]
-    names = ["setting", "subset", "metric", "n", "baseline", "difference", "low", "high"]
+            means = {name: own.mean() for name, own in values.items()}
+            for name, (assumption, cut) in models.items():
+                rivals = [own.name for own in settings if assumption.allows(own.assumption)]
+                best = max(rivals, key=means.__getitem__)
+                gains = (values[name] - values[best])[:, None]
+                ends = _summary(gains, groups[rows], seed).round(6).ravel().tolist()
+                records.append((name, subset, metric, len(gains), best, *ends, cut))
+    names = ["setting", "subset", "metric", "n", "baseline", "difference", "low", "high", "cut"]
     return pl.DataFrame(records, names, orient="row")
 
 

@@ -1,6 +1,6 @@
 """What RDKit derives from a structure: formula, InChIKey, scaffold and Morgan fingerprint."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -61,3 +61,19 @@ def identifiers(structures: Iterable[str | None], kind: str) -> list[str]:
     """Each structure's `formula`, `inchikey` or `scaffold`; "" where there is none."""
     describe = IDENTIFIERS[kind]
     return ["" if molecule is None else describe(molecule) for molecule in molecules(structures)]
+
+
+def bonds_with_bits(molecule: Any, bits: Container[int]) -> list[int]:
+    """The bonds of the molecule's pieces that set one of these Morgan bits."""
+    morgan = rdFingerprintGenerator.GetMorganGenerator(radius=MORGAN_RADIUS, fpSize=MORGAN_BITS)
+    origins = rdFingerprintGenerator.AdditionalOutput()
+    origins.AllocateBitInfoMap()
+    morgan.GetFingerprint(molecule, additionalOutput=origins)
+    bonds = {
+        bond
+        for bit, pieces in origins.GetBitInfoMap().items()
+        if bit in bits
+        for centre, radius in pieces
+        for bond in Chem.FindAtomEnvironmentOfRadiusN(molecule, radius, centre)
+    }
+    return sorted(bonds)

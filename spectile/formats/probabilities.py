@@ -20,6 +20,16 @@ class Probabilities:
     row_of: Mapping[str, int]
     values: Array  # (ids, bits)
 
+    def validation_rows(self, ids: Sequence[str], split: str) -> Ints:
+        """The row of each validation spectrum."""
+        missing = [name for name in ids if name not in self.row_of]
+        if missing or not ids:
+            raise InputError(
+                f"--cut validation needs predictions for the validation spectra of the split "
+                f"{split}, and {self.source} has {len(ids) - len(missing):,} of the {len(ids):,}."
+            )
+        return self.rows(ids, split)
+
     def rows(self, ids: Sequence[str], split: str) -> Ints:
         """The row of each test spectrum."""
         if missing := [name for name in ids if name not in self.row_of]:

@@ -12,7 +12,7 @@ RELATIVE_TOLERANCE = 20e-6
 
 
 @kernel
-def _heteroatom_parts(
+def heteroatom_parts(
     counts: Ints, masses: Floats, valences: Ints, codes: Array
 ) -> tuple[Floats, Ints, Array]:
     """Mass, valence and code of every choice of the atoms other than carbon and hydrogen."""
@@ -77,11 +77,11 @@ def annotate(
     """
     found, formulas = np.zeros(len(mz), np.bool_), np.zeros(len(mz), np.uint64)
     loaded = 0
-    part_mass, part_valence, part_code = _heteroatom_parts(ions[0], masses, valences, codes)
+    part_mass, part_valence, part_code = heteroatom_parts(ions[0], masses, valences, codes)
     for row in order:
         if ion_of[row] != loaded:
             loaded = ion_of[row]
-            part_mass, part_valence, part_code = _heteroatom_parts(
+            part_mass, part_valence, part_code = heteroatom_parts(
                 ions[loaded], masses, valences, codes
             )
         ion = ions[loaded]

@@ -172,6 +172,16 @@ def group_best(
 
 
 @kernel
+def slot_cosines(index: TokenIndex, tokens: Ints, weights: Floats, offsets: Ints) -> Floats:
+    """Each query's cosine with each slot."""
+    cosines = np.empty((len(offsets) - 1, len(index.row_of)))
+    for query in range(len(cosines)):
+        own = slice(offsets[query], offsets[query + 1])
+        _dot(index, tokens[own], weights[own], cosines[query])
+    return cosines
+
+
+@kernel
 def formula_similarities(counts: Floats, library_counts: Floats, w: float) -> Floats:
     """The weighted Bray-Curtis similarity, (queries, groups). The counts are as for `rank`."""
     similarities = np.empty((len(counts), library_counts.shape[1]))

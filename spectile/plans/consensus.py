@@ -1,24 +1,26 @@
-"""Submit the consensus predictor's jobs, for the benchmark and for `predict`."""
+"""Submit the consensus predictor's jobs for the benchmark."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from spectile.arrays import Ints
+from spectile.baselines.settings import Setting
 from spectile.baselines.tables import Labels
+from spectile.evaluation.splitting import Split
 from spectile.matching.tiles import blocks, library_blocks
 from spectile.plans.jobs import Jobs
+from spectile.plans.labels import Labelled
 from spectile.prediction.fingerprints import Prediction
-from spectile.spectra import Spectra
 from spectile.storage.blocks import put_blocks, put_spectra
 from spectile.storage.keys import Key
 from spectile.tasks.consensus import ApplyConsensus, FitConsensus, LabelledLibrary
 
 # Whatever the block size: a matrix product's last digits depend on its shape.
 QUERY_ROWS = 4096
-MOST_FITTED = 4096  # validation spectra; more bring little but time and memory
 
 
 def put_labels(jobs: Jobs, labels: Labels, rows: Ints, title: str) -> Key:
@@ -28,55 +30,75 @@ def put_labels(jobs: Jobs, labels: Labels, rows: Ints, title: str) -> Key:
     return jobs.store.put("labels", arrays, title)
 
 
-def at_most(rows: Ints, count: int) -> Ints:
-    """A fixed random sample, in the order given."""
-    return rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:count])]
+def _put_library(jobs: Jobs, data: Labelled, train: Ints, title: str) -> LabelledLibrary:
+    from spectile.prediction.compounds import MOST_SPECTRA
+    from spectile.prediction.confidence import spread_over
+
+    places = spread_over(data.labels.structures(train), MOST_SPECTRA)
+    spectra, rows = data.spectra[train[places]], train[places]
+    compounds = data.labels.table["compound"][rows]
+    spectra = replace(spectra, metadata=spectra.metadata.with_columns(compounds))
+    stored = put_blocks(jobs.store, spectra, library_blocks(spectra), title, ["compound"])
+    return LabelledLibrary(
+        tuple(block.key for block in stored),
+        put_labels(jobs, data.labels, rows, f"{title} labels"),
+        jobs.store.put("rows", {"places": places}, f"{title} rows"),
+    )
 
 
-@dataclass(frozen=True, eq=False)
-class ConsensusJobs:
-    jobs: Jobs
-    spectra: Spectra
-    labels: Labels
-    with_formula: bool
-    title: str
+def _put_unseen(jobs: Jobs, labels: Labels, split: Split, title: str) -> Key:
+    """The compounds that training lacks. The shipped formula model must forget them."""
+    from spectile.prediction.formulas.precedents import compound_keys
 
-    def library(self, rows: Ints) -> LabelledLibrary:
-        spectra, title = self.spectra[rows], f"{self.title}, library"
-        stored = put_blocks(self.jobs.store, spectra, library_blocks(spectra), title)
-        labels = put_labels(self.jobs, self.labels, rows, f"{title} labels")
-        return LabelledLibrary(tuple(block.key for block in stored), labels, self.with_formula)
+    held_out = np.append(split.val, split.test)
+    unseen = held_out[~labels.occurs("compound", held_out, split.train)]
+    keys = compound_keys(labels.table["compound"][unseen].unique().sort())
+    return jobs.store.put("compounds", {"keys": keys}, title)
 
-    def fit(self, library: LabelledLibrary, validation: Spectra, rows: Ints) -> Key:
-        """`rows` are those of the validation spectra's labels."""
-        some, title = at_most(np.arange(len(rows)), MOST_FITTED), f"{self.title}, validation"
-        stored = put_spectra(self.jobs.store, validation[some], title)
+
+def submit_consensus(
+    jobs: Jobs, data: Labelled, split: Split, settings: Sequence[Setting], suffix: str
+) -> dict[str, list[Key]]:
+    """The keys of each setting's predictions for the test spectra, block by block."""
+    # These bring SciPy's linear algebra with them, which the default benchmark does without.
+    from spectile.prediction.confidence import spread_over
+    from spectile.prediction.consensus import MOST_FITTED
+    from spectile.prediction.formulas.ions import as_unknowns
+
+    title, store = f"consensus{suffix}", jobs.store
+    library = _put_library(jobs, data, split.train, f"{title}, library")
+    val = split.val[spread_over(data.labels.structures(split.val), MOST_FITTED)]
+    validation = put_spectra(store, data.spectra[val], f"{title}, validation")
+    truths = put_labels(jobs, data.labels, val, f"{title}, validation labels")
+
+    def fitted(with_formula: bool) -> Key:
         job = FitConsensus(
-            title=f"{self.title}, fit",
+            title=f"{title}, fit {'with' if with_formula else 'without'} formulas",
             library=library,
-            queries=stored,
-            query_labels=put_labels(self.jobs, self.labels, rows[some], f"{title} labels"),
+            with_formula=with_formula,
+            queries=validation,
+            query_labels=truths,
         )
-        return self.jobs.submit("Consensus", job, self._earlier(library))
+        return jobs.submit("Consensus", job)
 
-    def apply(
-        self, library: LabelledLibrary, predictor: Key, queries: Spectra, role: str = "queries"
-    ) -> list[Key]:
-        title, keys, earlier = f"{self.title}, {role}", [], self._earlier(library)
-        for block in put_blocks(self.jobs.store, queries, blocks(len(queries), QUERY_ROWS), title):
+    keys: dict[str, list[Key]] = {}
+    for setting in settings:
+        test, unseen, name = data.spectra[split.test], None, setting.name + suffix
+        if setting.infers:
+            test, unseen = as_unknowns(test, 0), _put_unseen(jobs, data.labels, split, name)
+        by_masses = fitted(False)
+        by_formula = fitted(True) if setting.annotates or setting.infers else None
+        for block in put_blocks(store, test, blocks(len(test), QUERY_ROWS), f"{name}, queries"):
             job = ApplyConsensus(
-                title=f"{title} {block.span}",
+                title=f"{name}, queries {block.span}",
                 library=library,
-                predictor=predictor,
+                by_masses=by_masses,
+                by_formula=by_formula,
+                unseen=unseen,
                 queries=block.key,
             )
-            keys.append(self.jobs.submit("Consensus", job, earlier))
-        return keys
-
-    def _earlier(self, library: LabelledLibrary) -> list[Key]:
-        """Jobs to wait for, so that a worker's threads do not hold a large library each."""
-        kinds = FitConsensus.kind, ApplyConsensus.kind
-        return [key for key in self.jobs.titles if library.is_large and key.startswith(kinds)]
+            keys.setdefault(setting.name, []).append(jobs.submit("Consensus", job))
+    return keys
 
 
 def load_prediction(jobs: Jobs, keys: list[Key]) -> Prediction:

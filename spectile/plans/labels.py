@@ -28,6 +28,7 @@ from spectile.storage.blocks import text_array, text_series
 from spectile.tasks.predicting import Describe
 
 STRUCTURES_A_BLOCK = 5000
+_TITLES = {None: "fingerprints", "everything": "fingerprints and groups"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ def describe(
     for part in blocks(len(texts), STRUCTURES_A_BLOCK):
         span = f"structures {part.start:,}-{part.stop - 1:,}"
         stored = jobs.store.put("structures", {"structure": text_array(texts[part])}, span)
-        title = f"{identifier or 'fingerprint'}s, {span}"
+        title = f"{_TITLES.get(identifier, f'{identifier}s')}, {span}"
         job = Describe(title=title, structures=stored, identifier=identifier)
         keys.append(jobs.submit("Structures", job))
     parts = [jobs.load(key) for key in keys]
@@ -111,7 +112,7 @@ def label(
     table = complete_labels(
         spectra,
         formulas,
-        annotated=any(setting.annotates for setting in settings),
+        annotated=any(setting.annotates or setting.infers for setting in settings),
         needs_precursor=any(setting.needs_precursor for setting in settings),
     )
     usable = wanted & table["reason"].is_null().to_numpy()

@@ -12,12 +12,20 @@ import polars as pl
 from spectile.arrays import Ints
 from spectile.baselines.grid import Choice, choice_of, grid_table
 from spectile.baselines.guard import PAIRS, guard_pairs
-from spectile.baselines.settings import PEAK_MATCHING, SIMILARITIES, Setting
+from spectile.baselines.settings import (
+    BY_VALIDATION,
+    PEAK_MATCHING,
+    SIMILARITIES,
+    Assumption,
+    Setting,
+)
 from spectile.baselines.tables import (
     audit,
+    best_threshold,
     combine,
     comparison_table,
     consensus_table,
+    constant_table,
     metrics_table,
     model_table,
     predict,
@@ -28,7 +36,7 @@ from spectile.formats.summary import spectrum_digests
 from spectile.matching.candidates import Candidates
 from spectile.matching.tiles import blocks
 from spectile.neighbours import Neighbours
-from spectile.plans.consensus import ConsensusJobs, load_prediction, put_labels
+from spectile.plans.consensus import load_prediction, put_labels, submit_consensus
 from spectile.plans.jobs import Jobs
 from spectile.plans.labels import Labelled
 from spectile.plans.tiles import Side, Tiles, submit_search
@@ -36,7 +44,6 @@ from spectile.prediction.subformula import Rule
 from spectile.similarities.catalogue import similarity_named
 from spectile.similarities.embedding_files import read_embeddings
 from spectile.similarities.similarity import Similarity
-from spectile.spectra import Spectra
 from spectile.storage.blocks import Block, put_blocks
 from spectile.storage.keys import Key
 from spectile.tasks.predicting import Annotate, GridSlice, RankByRule
@@ -72,6 +79,8 @@ class SplitPlan:
     block_size: int | None
     dreams: Similarity | None = None
     models: Mapping[str, Probabilities] = field(default_factory=dict)
+    assumptions: Mapping[str, Assumption] = field(default_factory=dict)  # of each model
+    cut: float | str = 0.5  # of the models' probabilities, or BY_VALIDATION
 
     searches: dict[tuple[str, str], Tiles] = field(default_factory=dict)
     grid_slices: list[Key] = field(default_factory=list)
@@ -86,12 +95,20 @@ class SplitPlan:
         self.variants = sorted(used)
         ids = self.data.labels.table["id"][self.split.test].to_list()
         self.model_rows = {name: model.rows(ids, self.name) for name, model in self.models.items()}
+        self.cuts = {name: self._cut_of(model) for name, model in self.models.items()}
+
+    def _cut_of(self, model: Probabilities) -> float:
+        if self.cut != BY_VALIDATION:
+            return float(self.cut)
+        labels, val = self.data.labels, self.split.val
+        rows = model.validation_rows(labels.table["id"][val].to_list(), self.name)
+        return best_threshold(labels, val, model.values, rows)
 
     def start(self) -> None:
         """Submit all that does not wait for the choice of hyperparameters, the slowest first."""
         train, test = self.data.spectra[self.split.train], self.data.spectra[self.split.test]
-        for setting in (setting for setting in self.settings if setting.consensus):
-            self._start_consensus(setting, test)
+        if ours := [setting for setting in self.settings if setting.consensus]:
+            self.consensus = submit_consensus(self.jobs, self.data, self.split, ours, self.suffix)
         guard = []
         if any(setting.similarity in PEAK_MATCHING for setting in self.settings):
             query_rows, library_rows = guard_pairs(test, train)
@@ -128,13 +145,6 @@ class SplitPlan:
 
     def _put_labels(self, rows: Ints, title: str) -> Key:
         return put_labels(self.jobs, self.data.labels, rows, f"{self.name}, {title}")
-
-    def _start_consensus(self, setting: Setting, test: Spectra) -> None:
-        data, title = self.data, setting.name + self.suffix
-        runner = ConsensusJobs(self.jobs, data.spectra, data.labels, setting.annotates, title)
-        library = runner.library(self.split.train)
-        predictor = runner.fit(library, data.spectra[self.split.val], self.split.val)
-        self.consensus[setting.name] = runner.apply(library, predictor, test)
 
     def _start_grid(self, library: list[Block]) -> None:
         def annotate(block: Block) -> Key:
@@ -194,7 +204,7 @@ class SplitPlan:
         """`metrics`, `audit`, `predictions` and, as needed, `selected`, `grid`, `comparisons`."""
         labels, split = self.data.labels, self.split
         digests = spectrum_digests(self.data.spectra)
-        duplicates = digests[split.test].is_in(digests[split.train].implode()).sum()
+        duplicates = int(np.isin(digests[split.test], digests[split.train]).sum())
         audited = pl.DataFrame([audit(labels, split) | {"duplicates": duplicates}])
         tables = {"audit": audited.with_columns(pl.all().round(6))}
         sources: dict[Any, pl.DataFrame] = {
@@ -206,6 +216,8 @@ class SplitPlan:
             sources[variant] = predict(labels, split, self._ranked_by(choice), choice.k, choice.T)
         for name, keys in self.consensus.items():
             sources[name] = consensus_table(labels, split, load_prediction(self.jobs, keys))
+        if any(setting.constant for setting in self.settings):
+            sources["constant"] = constant_table(labels, split)
         if grids := [self.grids[v].select(pl.lit(v).alias("variant"), "*") for v in self.variants]:
             tables["selected"] = pl.concat([grid.head(1) for grid in grids])
             tables["grid"] = pl.concat(grids)
@@ -214,10 +226,12 @@ class SplitPlan:
         predictions = {s.name: combine(s, matched, sources) for s in self.settings}
         truth = labels.table[split.test]
         for name, rows in self.model_rows.items():
-            predictions[name] = model_table(labels, split, self.models[name].values, rows)
+            values = self.models[name].values
+            predictions[name] = model_table(labels, split, values, rows, self.cuts[name])
         if self.models:
+            models = {name: (self.assumptions[name], cut) for name, cut in self.cuts.items()}
             tables["comparisons"] = comparison_table(
-                predictions, list(self.models), truth["compound"], matched, seed
+                predictions, models, truth["compound"], matched, seed
             )
         tables["metrics"] = metrics_table(predictions, truth["compound"], matched, seed)
         tables["predictions"] = pl.concat(

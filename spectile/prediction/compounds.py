@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import linalg
+from scipy.sparse import csr_array
 
 from spectile.arrays import Array, Floats, Ints, Singles, gather, reduce_rows, row_of_each
 from spectile.kernels.subformula import formula_similarities
-from spectile.matching.tiles import blocks, score_pairs
+from spectile.matching.tiles import score_pairs
 from spectile.prediction.fingerprints import SetBits
 from spectile.prediction.hints import Hints
 from spectile.prediction.profiles import Profiles, traits, usual_counts
+from spectile.prediction.regression import Regression
 from spectile.prediction.subformula import TokenLibrary
 from spectile.prediction.tokens import Tokens, annotate, mass_tokens
 from spectile.similarities.catalogue import similarity_named
@@ -24,10 +26,9 @@ from spectile.spectra.peaks import keep_highest
 
 SHORTLIST = 48
 BATCH = 256
+MOST_SPECTRA = 200_000  # of a library; further replicates bring little but memory
 HETEROATOM_WEIGHT = 8.0
 FLATTENING = 0.4  # the power of a token's weight wherever whole compounds are compared
-RIDGE = 0.3
-BAND = 5000  # compounds in one regression, whose time grows with the cube of this
 COMPARED_PEAKS = 100
 SIMILARITIES = [
     similarity_named(name, tolerance=0.01, intensity_power=0.5, max_peaks=COMPARED_PEAKS)
@@ -39,12 +40,13 @@ class Evidence(NamedTuple):
     """What a library says about a batch of queries, before anything is fitted on validation."""
 
     compounds: Ints  # (queries, shortlist), by falling `scores`
-    rows: Ints  # the best library spectrum of each
     scores: Floats
     features: Singles  # (queries, shortlist, features)
     context: Singles  # (queries, features)
     regressed: Singles  # (queries, bits)
     profiles: Profiles
+    best_rows: Ints  # (queries, compounds): each compound's best spectrum
+    weights: Singles  # (queries, compounds): those of the regression
 
 
 def _flattened(tokens: Tokens) -> Tokens:
@@ -56,116 +58,146 @@ def _faint_masses(spectra: Spectra) -> Tokens:
     return _flattened(mass_tokens(spectra).halves()[0])
 
 
-class Compounds:
-    """Library spectra of one fingerprint are one compound. All need a precursor m/z.
+def _tokens(spectra: Spectra, with_formula: bool) -> Tokens:
+    return annotate(spectra) if with_formula else mass_tokens(spectra)
 
-    `with_formula`, they and the queries also need a `formula` and a `precursor_formula`; without
-    it, neither is ever read.
+
+def _profiles(spectra: Spectra, halves: tuple[Tokens, ...], with_formula: bool) -> Profiles:
+    counts = usual_counts(spectra.metadata["formula"]) if with_formula else None
+    return Profiles(halves, spectra.precursor_mz, counts)
+
+
+@dataclass(frozen=True, eq=False)
+class Compounds:
+    """Library spectra of one fingerprint are one compound. All need a precursor m/z."""
+
+    spectra: Spectra
+    packed: Array  # each compound's fingerprint
+    compound_of: Ints  # of each spectrum
+    by_masses: TokenLibrary  # each spectrum's faint masses
+
+    @classmethod
+    def of(cls, spectra: Spectra, fingerprints: Array, structure: Ints) -> Compounds:
+        """Spectrum i has the packed fingerprint `fingerprints[structure[i]]`."""
+        packed, compound_of = np.unique(fingerprints, axis=0, return_inverse=True)
+        used, compound_of = np.unique(compound_of[structure], return_inverse=True)
+        spectra = keep_highest(spectra, COMPARED_PEAKS)
+        by_masses = TokenLibrary.build(_faint_masses(spectra), pl.Series(compound_of))
+        return cls(spectra, packed[used], compound_of, by_masses)
+
+    @cached_property
+    def first_rows(self) -> Ints:
+        return np.unique(self.compound_of, return_index=True)[1]
+
+    @cached_property
+    def bits(self) -> SetBits:
+        return SetBits.of(self.packed)
+
+    @cached_property
+    def matrix(self) -> csr_array:
+        return self.bits.matrix().astype(np.float32)
+
+    @cached_property
+    def prior(self) -> Singles:
+        return np.asarray(self.matrix.mean(axis=0), np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Summaries:
+    """Each compound's spectra merged into one, with its precursor m/z and perhaps its formula."""
+
+    halves: list[TokenLibrary]  # fragments and losses
+    precursors: Floats
+    counts: Floats | None
+
+    def compare(self, queries: Profiles) -> list[Floats]:
+        """Fragment cosine, loss cosine and closeness of formula or mass, to every compound."""
+        pairs = zip(self.halves, queries.halves, strict=True)
+        cosines = [library.cosines(half) for library, half in pairs]
+        if queries.counts is None or self.counts is None:
+            apart = np.log(queries.precursors)[:, None] - np.log(self.precursors)
+            return [*cosines, 1 - np.abs(apart) / 3]
+        counts = np.ascontiguousarray(self.counts.T)
+        return [*cosines, formula_similarities(queries.counts, counts, HETEROATOM_WEIGHT)]
+
+    def kernel(self, compared: list[Floats]) -> Singles:
+        fragments, losses, closeness = (values.astype(np.float32) for values in compared)
+        peaks = 0.5 * fragments + 0.5 * losses + 0.2
+        if self.counts is None:
+            # Mass bins coincide by chance more often than formulas, so weak likeness counts less.
+            peaks *= peaks + 0.2
+        return np.asarray(peaks * np.exp(2 * closeness - 2))
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The compounds as seen through sub-formulas, or else through bins of m/z.
+
+    With formulas, the library and the queries need a `formula` and a `precursor_formula`; without,
+    neither is ever read.
     """
 
-    def __init__(
-        self, spectra: Spectra, fingerprints: Array, structure: Ints, with_formula: bool
-    ) -> None:
-        self.spectra, self.with_formula = spectra, with_formula
-        self.packed, compound_of = np.unique(fingerprints, axis=0, return_inverse=True)
-        used, first, self.compound_of = np.unique(
-            compound_of[structure], return_index=True, return_inverse=True
-        )
-        self.packed = self.packed[used]
-        self.bits = SetBits.of(self.packed)
-        self.matrix = self.bits.matrix().astype(np.float32)
-        self.prior = np.asarray(self.matrix.mean(axis=0), np.float32)
-        tokens, singles = self._tokens(spectra), pl.Series(np.arange(len(used)))
+    by_spectrum: TokenLibrary
+    summaries: Summaries
+    token_counts: Ints  # of each compound
+    hints: Hints
+    regression: Regression
+
+    @classmethod
+    def of(cls, compounds: Compounds, with_formula: bool) -> View:
+        spectra, count = compounds.spectra, len(compounds.packed)
+        tokens, singles = _tokens(spectra, with_formula), pl.Series(np.arange(count))
         merged = tuple(
-            _flattened(half.merged(self.compound_of, len(used))) for half in tokens.halves()
+            _flattened(half.merged(compounds.compound_of, count)) for half in tokens.halves()
         )
-        self.profiles = self._profiles(spectra[first], merged)
-        self.by_spectrum = TokenLibrary.build(tokens, pl.Series(self.compound_of))
-        self.by_masses = TokenLibrary.build(_faint_masses(spectra), pl.Series(self.compound_of))
-        self.by_compound = [TokenLibrary.build(half, singles) for half in merged]
-        sizes = [np.bincount(self.compound_of), np.diff(merged[0].offsets)]
-        self.sizes = np.log1p([*sizes, np.diff(self.bits.offsets)])
-        self.hints = Hints(self.by_compound, self.profiles.counts, self.matrix, self.prior)
-        self.bands = np.array_split(
-            np.argsort(self.profiles.precursors, kind="stable"), -(-len(used) // BAND)
-        )
-        self.edges = [self.profiles.precursors[band[0]] for band in self.bands[1:]]
-        self.coefficients = [self._regression(band) for band in self.bands]
+        profiles = _profiles(spectra[compounds.first_rows], merged, with_formula)
+        halves = [TokenLibrary.build(half, singles) for half in merged]
+        summaries = Summaries(halves, profiles.precursors, profiles.counts)
 
-    def _tokens(self, spectra: Spectra) -> Tokens:
-        return annotate(spectra) if self.with_formula else mass_tokens(spectra)
+        def kernel(rows: Ints, columns: Ints) -> Singles:
+            compared = summaries.compare(profiles.part(rows))
+            return summaries.kernel([values[:, columns] for values in compared])
 
-    def _profiles(self, spectra: Spectra, halves: tuple[Tokens, ...]) -> Profiles:
-        counts = usual_counts(spectra.metadata["formula"]) if self.with_formula else None
-        return Profiles(halves, spectra.precursor_mz, counts)
-
-    def _compare(self, queries: Profiles) -> list[Floats]:
-        """Fragment cosine, loss cosine and closeness of formula or mass, to every compound."""
-        pairs = zip(self.by_compound, queries.halves, strict=True)
-        cosines = [library.best_of_groups(half)[0] for library, half in pairs]
-        if queries.counts is None or self.profiles.counts is None:
-            apart = np.log(queries.precursors)[:, None] - np.log(self.profiles.precursors)
-            return [*cosines, 1 - np.abs(apart) / 3]
-        theirs = np.ascontiguousarray(self.profiles.counts.T)
-        return [*cosines, formula_similarities(queries.counts, theirs, HETEROATOM_WEIGHT)]
-
-    def _kernel(self, compared: list[Floats], band: Ints) -> Singles:
-        fragments, losses, closeness = (values.astype(np.float32)[:, band] for values in compared)
-        peaks = 0.5 * fragments + 0.5 * losses + 0.2
-        # Mass bins coincide by chance more often than formulas do, so weak likeness counts less.
-        return np.asarray(
-            (peaks if self.with_formula else peaks * (peaks + 0.2)) * np.exp(2 * closeness - 2)
+        return cls(
+            TokenLibrary.build(tokens, pl.Series(compounds.compound_of)),
+            summaries,
+            np.diff(merged[0].offsets),
+            Hints.count(halves, profiles.counts, compounds.matrix, compounds.prior),
+            Regression.fit(profiles.precursors, kernel),
         )
 
-    def _regression(self, band: Ints) -> Singles:
-        """Kernel ridge regression of the bits on some compounds' merged spectra."""
-        gram = np.empty((len(band), len(band)), np.float32)
-        for part in blocks(len(band), BATCH):
-            gram[part] = self._kernel(self._compare(self.profiles.part(band[part])), band)
-        gram[np.diag_indices(len(band))] += RIDGE
-        factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
-        targets = self.matrix[band].toarray(order="F")
-        targets -= self.prior
-        return np.asarray(linalg.cho_solve(factor, targets, overwrite_b=True, check_finite=False))
-
-    def _regressed(self, compared: list[Floats], precursors: Floats) -> Singles:
-        """Each query's bits, by the regression on the band that holds its precursor m/z."""
-        regressed = np.tile(self.prior, (len(precursors), 1))
-        band_of = np.searchsorted(self.edges, precursors, "right")
-        for place in np.unique(band_of):
-            kernel = self._kernel(compared, self.bands[place])[band_of == place]
-            regressed[band_of == place] += kernel @ self.coefficients[place]
-        return np.clip(regressed, 0, 1, out=regressed)
-
-    def evidence(self, queries: Spectra) -> Iterator[Evidence]:
-        """For one batch of queries after another."""
-        tokens = self._tokens(queries)
-        profiles = self._profiles(queries, _flattened(tokens).halves())
-        for part in blocks(len(queries), BATCH):
-            rows = np.arange(part.start, part.stop)
-            yield self._evidence(queries[part], tokens[rows], profiles.part(rows))
-
-    def _evidence(self, queries: Spectra, tokens: Tokens, profiles: Profiles) -> Evidence:
+    def evidence(self, compounds: Compounds, queries: Spectra) -> Evidence:
+        """For a batch of queries."""
+        with_formula = self.summaries.counts is not None
+        tokens = _tokens(queries, with_formula)
+        profiles = _profiles(queries, _flattened(tokens).halves(), with_formula)
         best, best_rows = self.by_spectrum.best_of_groups(tokens)
-        compared = self._compare(profiles)
+        compared = self.summaries.compare(profiles)
         scores = 0.4 * best + 0.4 * compared[0] + 0.4 * compared[1] + compared[2]
         picks = highest(scores, SHORTLIST)
         rows = np.take_along_axis(best_rows, picks, 1)
         scores = np.take_along_axis(scores, picks, 1)
-        regressed = self._regressed(compared, profiles.precursors)
-        pairs = list(zip(self.by_compound, profiles.halves, strict=True))
-        rare = [library.best_of_groups(half, rarity=True)[0] for library, half in pairs]
-        faint = self.by_masses.best_of_groups(_faint_masses(queries), rarity=True)[0]
+        kernel = self.summaries.kernel(compared)
+        weights = self.regression.weights(kernel, profiles.precursors)
+        regressed = weights @ compounds.matrix + np.outer(1 - weights.sum(axis=1), compounds.prior)
+        regressed = np.clip(regressed, 0, 1, order="C")
+        pairs = zip(self.summaries.halves, profiles.halves, strict=True)
+        rare = [library.cosines(half, rarity=True) for library, half in pairs]
+        faint = compounds.by_masses.best_of_groups(_faint_masses(queries), rarity=True)[0]
         likeness = [
-            np.take_along_axis(values, picks, 1) for values in (best, faint, *compared, *rare)
+            np.take_along_axis(values, picks, 1)
+            for values in (best, faint, *compared, *rare, weights)
         ]
-        likeness += [*self._spectral(queries, rows), self._agreement(regressed, picks), scores]
-        apart = np.abs(queries.precursor_mz[:, None] - self.spectra.precursor_mz[rows])
+        likeness += [*spectral_scores(queries, compounds.spectra, rows), scores]
+        likeness.append(_agreement(compounds.bits, regressed, picks))
+        apart = np.abs(queries.precursor_mz[:, None] - compounds.spectra.precursor_mz[rows])
         features = [*likeness, *(values - values.max(axis=1, keepdims=True) for values in likeness)]
         features += [np.log(1.01 - values) for values in likeness[:2]]
-        features += [np.log1p(apart), apart < 0.01, *self.sizes[:, picks]]
-        if profiles.counts is not None and self.profiles.counts is not None:
-            gaps = np.abs(traits(profiles.counts)[:, None] - traits(self.profiles.counts)[picks])
+        sizes = np.bincount(compounds.compound_of), np.diff(compounds.bits.offsets)
+        features += [np.log1p(size[picks]) for size in (*sizes, self.token_counts)]
+        features += [np.log1p(apart), apart < 0.01]
+        if profiles.counts is not None and self.summaries.counts is not None:
+            gaps = np.abs(traits(profiles.counts)[:, None] - traits(self.summaries.counts)[picks])
             # Carbon, unsaturation, nitrogen and oxygen one by one, and the rest together.
             features += [np.log1p(gaps[..., trait]) for trait in range(4)]
             features += [np.log1p(gaps[..., 4:].sum(axis=2))]
@@ -175,35 +207,36 @@ class Compounds:
             np.log(queries.precursor_mz),
             scores[:, 0],
             likeness[0].max(axis=1),
+            (weights * kernel).sum(axis=1),  # how much of the query the library accounts for
         ]
         features += [np.broadcast_to(values[:, None], picks.shape) for values in context[:2]]
         return Evidence(
             picks,
-            rows,
             scores,
             np.stack(features, axis=2, dtype=np.float32),
             np.stack(context, axis=1, dtype=np.float32),
             regressed,
             profiles,
+            best_rows,
+            weights,
         )
 
-    def _spectral(self, queries: Spectra, rows: Ints) -> Iterator[Floats]:
-        owners = np.repeat(np.arange(len(rows)), rows.shape[1])
-        used, which = np.unique(rows, return_inverse=True)
-        shortlisted = keep_highest(self.spectra[used], COMPARED_PEAKS)  # once for all three
-        for similarity in SIMILARITIES:
-            scores, _ = score_pairs(similarity, queries, shortlisted, owners, which.ravel())
-            yield scores.reshape(rows.shape)
 
-    def _agreement(self, predicted: Singles, picks: Ints) -> Floats:
-        """The cosine of each query's prediction with the fingerprints of its shortlist."""
-        places, offsets = gather(self.bits.offsets, picks.ravel())
-        owners = row_of_each(offsets[:: picks.shape[1]])
-        dots = reduce_rows(np.add, predicted[owners, self.bits.bits[places]], offsets)
-        norms = np.linalg.norm(predicted, axis=1)[:, None] * np.sqrt(
-            np.diff(offsets).reshape(picks.shape)
-        )
-        return np.asarray(dots.reshape(picks.shape) / np.maximum(norms, 1e-9))
+def spectral_scores(queries: Spectra, library: Spectra, rows: Ints) -> Iterator[Floats]:
+    """Each of SIMILARITIES, between each query and its library `rows`."""
+    owners = np.repeat(np.arange(len(rows)), rows.shape[1])
+    for similarity in SIMILARITIES:
+        yield score_pairs(similarity, queries, library, owners, rows.ravel())[0].reshape(rows.shape)
+
+
+def _agreement(bits: SetBits, predicted: Singles, picks: Ints) -> Floats:
+    """The cosine of each query's prediction with the fingerprints of its shortlist."""
+    places, offsets = gather(bits.offsets, picks.ravel())
+    owners = row_of_each(offsets[:: picks.shape[1]])
+    dots = reduce_rows(np.add, predicted[owners, bits.bits[places]], offsets)
+    sizes = np.diff(offsets).reshape(picks.shape)
+    norms = np.linalg.norm(predicted, axis=1)[:, None] * np.sqrt(sizes)
+    return np.asarray(dots.reshape(picks.shape) / np.maximum(norms, 1e-9))
 
 
 def highest(values: Array, count: int) -> Ints:
@@ -212,3 +245,8 @@ def highest(values: Array, count: int) -> Ints:
     picks = np.sort(np.argpartition(-values, count - 1, axis=1)[:, :count], axis=1)
     order = np.argsort(-np.take_along_axis(values, picks, 1), axis=1, kind="stable")
     return np.take_along_axis(picks, order, 1)
+
+
+def highest_shares(shares: Singles, count: int) -> Ints:
+    """`highest` for rows with many zeros, among which partitioning is slow. The first ones win."""
+    return highest(shares - np.arange(shares.shape[1], dtype=np.float32) * 1e-12, count)

@@ -1,5 +1,6 @@
-"""The Jaccard index to expect of a prediction, calibrated on compounds held out of a library."""
+"""What to expect of a prediction, calibrated on compounds that are held out of a library."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.optimize import isotonic_regression
 
-from spectile.arrays import Floats, Ints, row_of_each
+from spectile.arrays import Array, Floats, Ints, row_of_each
 from spectile.evaluation.bootstrap import mean_intervals
 from spectile.evaluation.splitting import Split
 from spectile.spectra import Spectra
@@ -18,6 +19,7 @@ MOST_HELD_OUT = 1000  # compounds
 FEWEST_COMPOUNDS = 10
 KNOTS = 12
 COMPOUNDS_A_KNOT = 20
+LEVELS = (0.01, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 FOLDS = 5
 
 
@@ -43,6 +45,19 @@ def hold_out(rows: Ints, compound_of: Ints, seed: int) -> tuple[Split, Ints]:
     return Split(rows[split.train], rows[split.val], rows[split.test]), rows[mocked]
 
 
+def at_most(rows: Ints, count: int) -> Ints:
+    """A fixed random sample, in the order given."""
+    return rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:count])]
+
+
+def spread_over(compounds: Ints, count: int) -> Ints:
+    """The places of a fixed sample, with as few of any one compound as `count` allows."""
+    order = np.random.default_rng(0).permutation(len(compounds))
+    shuffled = pl.DataFrame({"compound": compounds[order]})
+    turns = shuffled.select(pl.int_range(pl.len()).over("compound"))
+    return np.sort(order[np.argsort(turns.to_series().to_numpy(), kind="stable")[:count]])
+
+
 def mock_replicates(spectra: Spectra, seed: int) -> Spectra:
     """The spectra as another instrument might see them: tilted, noisy, and with peaks missing."""
     random, owners = np.random.default_rng(seed), row_of_each(spectra.offsets)
@@ -57,32 +72,64 @@ def mock_replicates(spectra: Spectra, seed: int) -> Spectra:
 
 
 class Calibration(NamedTuple):
-    """A rising broken line from (0, 0) to (1, 1), from the predictor's own expectation."""
+    """A rising broken line from (0, 0) to (1, 1), from what a model states to what is real."""
 
-    expected: Floats
+    stated: Floats
     real: Floats
 
     @classmethod
-    def fit(cls, expected: Floats, real: Floats, compounds: Ints) -> "Calibration":
+    def fit(cls, stated: Floats, real: Floats, compounds: Ints) -> "Calibration":
+        """With knots of equal weight, more of them the more compounds there are."""
         knots = int(np.clip(len(np.unique(compounds)) // COMPOUNDS_A_KNOT, 1, KNOTS))
-        parts = np.array_split(np.argsort(expected, kind="stable"), knots)
-        ours, theirs = ([values[part].mean() for part in parts] for values in (expected, real))
-        return cls(np.array([0, *ours, 1]), np.array([0, *isotonic_regression(theirs).x, 1]))
+        parts = np.array_split(np.argsort(stated, kind="stable"), knots)
+        return cls._through([(stated[part].mean(), real[part].mean(), 1) for part in parts])
 
-    def __call__(self, expected: Floats) -> Floats:
-        return np.asarray(np.interp(expected, self.expected, self.real))
+    @classmethod
+    def fit_by_level(cls, stated: Floats, real: Floats, compounds: Ints) -> "Calibration":
+        """With knots at fixed levels, for values that are mostly low. Few cases move one little."""
+        levels, knots = np.searchsorted(LEVELS, stated), []
+        for rows in (levels == level for level in np.unique(levels)):
+            count, mean = len(np.unique(compounds[rows])), stated[rows].mean()
+            trust = count / (count + COMPOUNDS_A_KNOT / 2)
+            knots.append((mean, mean + trust * (real[rows].mean() - mean), count))
+        return cls._through(knots)
+
+    @classmethod
+    def _through(cls, knots: Sequence[tuple[float, float, int]]) -> "Calibration":
+        stated, real, weights = np.array(knots).T
+        rising = isotonic_regression(real, weights=weights).x
+        return cls(np.array([0, *stated, 1]), np.array([0, *rising, 1]))
+
+    def __call__(self, stated: Array) -> Floats:
+        return np.asarray(np.interp(stated, self.stated, self.real))
 
 
-def cross_calibrated(expected: Floats, real: Floats, compounds: Ints) -> Floats:
-    """Each spectrum's confidence from a calibration that has not seen its compound."""
+def cross_calibrated(
+    stated: Floats,
+    real: Floats,
+    compounds: Ints,
+    fit: Callable[[Floats, Floats, Ints], Calibration] = Calibration.fit,
+) -> Floats:
+    """Each value after a calibration that has not seen its compound."""
     folds = np.unique(compounds, return_inverse=True)[1] % FOLDS
-    confidence = np.empty(len(expected))
+    calibrated = stated.copy()
     for fold in np.unique(folds):
-        rest = folds != fold
-        confidence[~rest] = Calibration.fit(expected[rest], real[rest], compounds[rest])(
-            expected[~rest]
-        )
-    return confidence
+        if (rest := folds != fold).any():
+            calibrated[~rest] = fit(stated[rest], real[rest], compounds[rest])(stated[~rest])
+    return calibrated
+
+
+def reliability_by_level(quantity: str, stated: Floats, real: Floats) -> pl.DataFrame:
+    """`quantity, level, n, stated, real`: the means within each fifth of the scale."""
+    frame = pl.DataFrame(
+        {"stated": stated, "real": real}, dict.fromkeys(["stated", "real"], pl.Float64)
+    )
+    return (
+        frame.group_by(level=(pl.col("stated") * 5).floor().clip(0, 4) / 5)
+        .agg(pl.len().alias("n"), pl.col("stated", "real").mean().round(4))
+        .sort("level")
+        .select(pl.lit(quantity).alias("quantity"), "*")
+    )
 
 
 def reliability(confidence: Floats, real: Floats, compounds: Ints) -> pl.DataFrame:

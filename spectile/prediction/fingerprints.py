@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
+MOST_CONSTANT_BITS = 128
+
+
 class SetBits(NamedTuple):
     """Fingerprints as a ragged array of the bits that are set."""
 
@@ -135,3 +138,17 @@ def as_lists(values: pl.Series, offsets: Ints) -> pl.Series:
     """A ragged array as a column of lists."""
     spans = pl.DataFrame({"start": offsets[:-1], "size": np.diff(offsets)})
     return spans.select(pl.lit(values.implode()).first().list.slice("start", "size")).to_series()
+
+
+def jaccards_of(bits: Ints, truth: csr_array) -> Floats:
+    """The Jaccard index of one fingerprint with each row of `truth`."""
+    shared = truth[:, bits].sum(axis=1)
+    return np.asarray(shared / np.maximum(len(bits) + np.diff(truth.indptr) - shared, 1))
+
+
+def constant_fingerprint(frequencies: Array, truth: csr_array) -> Ints:
+    """The floor of any predictor: the commonest bits, as many as suit `truth` best."""
+    bits = np.argsort(-frequencies, kind="stable")[:MOST_CONSTANT_BITS]
+    shared = truth[:, bits].astype(np.float32).toarray().cumsum(axis=1)
+    either = np.add.outer(np.diff(truth.indptr), np.arange(1, len(bits) + 1)) - shared
+    return bits[: (shared / either).mean(axis=0).argmax() + 1]

@@ -1,6 +1,9 @@
 """What a single token, or a single count in the formula, says about a fingerprint's bits."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -40,27 +43,33 @@ def _token_table(library: TokenLibrary, fingerprints: csr_array, prior: Singles)
     return vstack(parts, "csr")
 
 
+@dataclass(frozen=True, eq=False)
 class Hints:
-    """Counted over a library's compounds. `libraries` has their fragments and their losses."""
+    """Counted over a library's compounds. Its `libraries` are their fragments and their losses."""
 
-    def __init__(
-        self,
+    token_tables: list[csr_array]
+    trait_tables: list[Singles]  # each (LEVELS, bits): the log of a bit's enrichment
+
+    @classmethod
+    def count(
+        cls,
         libraries: Sequence[TokenLibrary],
         counts: Floats | None,
         fingerprints: csr_array,
         prior: Singles,
-    ) -> None:
-        self.libraries = libraries
-        self.token_tables = [_token_table(library, fingerprints, prior) for library in libraries]
-        self.trait_tables = []  # each (LEVELS, bits): the log of a bit's enrichment
+    ) -> Hints:
+        trait_tables = []
         for levels in () if counts is None else _levels(counts):
             members = np.equal.outer(np.arange(LEVELS), levels).astype(np.float32)
             seen, expected = members @ fingerprints, np.outer(members.sum(axis=1), prior)
-            self.trait_tables.append(np.log((seen + 0.5) / (expected + 0.5)))
+            trait_tables.append(np.log((seen + 0.5) / (expected + 0.5)))
+        return cls([_token_table(own, fingerprints, prior) for own in libraries], trait_tables)
 
-    def __call__(self, queries: Profiles, bits: Ints) -> Iterator[Singles]:
-        """Features of each query's `bits`, each of that shape."""
-        sides = zip(self.libraries, self.token_tables, queries.halves, strict=True)
+    def features(
+        self, libraries: Sequence[TokenLibrary], queries: Profiles, bits: Ints
+    ) -> Iterator[Singles]:
+        """Of each query's `bits`, each of that shape."""
+        sides = zip(libraries, self.token_tables, queries.halves, strict=True)
         for library, table, tokens in sides:
             places, weights, offsets = library.known(tokens)
             shape = len(bits), table.shape[0]

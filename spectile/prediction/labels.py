@@ -135,3 +135,19 @@ def _likely_adduct(formula: str, precursor_mz: float, polarity: str | None) -> s
             if abs(mass - precursor_mz) <= ADDUCT_TOLERANCE and polarity != opposite:
                 return adduct.name
     return None
+
+
+def with_plain_ions(chemistry: pl.DataFrame) -> pl.DataFrame:
+    """`complete_chemistry`'s table, with [M+H]+ or [M-H]- where the ion is not known."""
+    rows = chemistry["precursor_formula"].is_null() & chemistry["formula"].is_not_null()
+    cases = chemistry.filter(rows).select("formula", "polarity").iter_rows()
+    plain = pl.DataFrame([_plain_chemistry(*case) for case in cases], _CHEMISTRY, orient="row")
+    return pl.DataFrame(
+        [chemistry[name].clone().scatter(rows.arg_true(), plain[name]) for name in _CHEMISTRY]
+    )
+
+
+@lru_cache(maxsize=4096)
+def _plain_chemistry(formula: str, polarity: str | None) -> tuple[str | None, ...]:
+    adduct = "[M-H]-" if polarity == "negative" else "[M+H]+"
+    return _chemistry(True, formula, None, adduct, polarity)

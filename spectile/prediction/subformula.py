@@ -17,6 +17,14 @@ from spectile.spectra.peaks import unit_weights
 QUERIES_A_BATCH = 256
 
 
+def are_offsets(offsets: Ints, size: int) -> bool:
+    """Whether they can be those of a ragged array with this many values."""
+    is_flat = offsets.ndim == 1 and len(offsets) > 0
+    return bool(
+        is_flat and offsets[0] == 0 <= np.diff(offsets).min(initial=0) and offsets[-1] == size
+    )
+
+
 class Rule(NamedTuple):
     w: float  # the weight of a heteroatom; carbon and hydrogen weigh 1
     alpha: float
@@ -34,7 +42,7 @@ class TokenLibrary:
 
     vocabulary: Array
     index: subformula.TokenIndex
-    formulas: list[str]
+    formulas: list[str]  # of the groups; none if these were given as numbers
 
     @classmethod
     def build(cls, tokens: Tokens, formulas: pl.Series) -> TokenLibrary:
@@ -53,7 +61,22 @@ class TokenLibrary:
             slot_of=slot_of,
             group_of=formula_of[row_of],
         )
-        return cls(ordered[firsts], index, names)
+        return cls(ordered[firsts], index, names if formulas.dtype == pl.String else [])
+
+    def is_sound(self) -> bool:
+        """Whether the kernels, which trust their arrays, can be given one read from a file."""
+        index, rows = self.index, len(self.index.row_of)
+        return bool(
+            are_offsets(index.starts, len(index.slots))
+            and len(index.starts) == len(self.vocabulary) + 1
+            and index.slots.dtype == np.uint32
+            and index.slots.max(initial=0) < rows
+            and index.weights.shape == index.slots.shape
+            and index.weights.min(initial=0) >= 0
+            and index.weights.max(initial=0) <= 1.001
+            and are_offsets(index.groups, rows)
+            and (np.diff(index.groups) > 0).all()
+        )
 
     def known(self, queries: Tokens, rarity: bool = False) -> tuple[Ints, Floats, Ints]:
         """The queries as a ragged array of places in the vocabulary, with unit weights."""
@@ -75,6 +98,10 @@ class TokenLibrary:
         `rarity`, a query's token weighs more the fewer rows have it.
         """
         return subformula.group_best(self.index, *self.known(queries, rarity))
+
+    def cosines(self, queries: Tokens, rarity: bool = False) -> Floats:
+        """The token cosine with every row, where each row is a group of its own."""
+        return subformula.slot_cosines(self.index, *self.known(queries, rarity))
 
     def rank(
         self, queries: Tokens, formulas: pl.Series, rules: Sequence[Rule], k: int

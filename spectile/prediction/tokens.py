@@ -103,13 +103,19 @@ def distinct(values: pl.Series) -> tuple[list[str], Ints]:
     return values.unique().sort().to_list(), codes
 
 
-def _decompose(
+def charge_signs(spectra: Spectra) -> Floats:
+    """A spectrum whose `polarity` is not negative counts as positive."""
+    return np.where(spectra.column("polarity").eq_missing("negative"), -1.0, 1.0)
+
+
+def decompose(
     spectra: Spectra, ion_of: Ints, elements: list[str], ions: Ints, codes: Array
 ) -> tuple[Array, Mask]:
+    """Each peak's sub-formula of `ions[ion_of[row]]` as a sum of `codes`, and if it has one."""
     return annotation.annotate(
         spectra.mz,
         spectra.offsets,
-        np.where(spectra.column("polarity").eq_missing("negative"), -1.0, 1.0),
+        charge_signs(spectra),
         ion_of,
         np.argsort(ion_of),
         ions,
@@ -131,15 +137,12 @@ def _paired(spectra: Spectra, fragments: Array, losses: Array, found: Mask) -> T
 
 
 def annotate(spectra: Spectra) -> Tokens:
-    """Tokens of one or more spectra, each with a `precursor_formula` that is not `too_large`.
-
-    A spectrum whose `polarity` is not negative counts as positive.
-    """
+    """Tokens of one or more spectra, each with a `precursor_formula` that is not `too_large`."""
     spectra = keep_highest(spectra, ANNOTATED_PEAKS)
     ion_formulas, ion_of = distinct(spectra.metadata["precursor_formula"])
     elements, ions = element_counts(ion_formulas)
     codes = np.array([code_of(element) for element in elements], np.uint64)
-    fragments, found = _decompose(spectra, ion_of, elements, ions, codes)
+    fragments, found = decompose(spectra, ion_of, elements, ions, codes)
     # The extra code keeps a loss apart from the fragment of the same formula.
     whole = ions.astype(np.uint64) @ codes + np.uint64(code_of("loss"))
     losses = whole[ion_of[row_of_each(spectra.offsets)]] - fragments
@@ -168,11 +171,11 @@ def annotated_peaks(spectra: Spectra) -> pl.DataFrame:
     for some in np.array_split(np.arange(len(elements)), -(-len(elements) // (64 // _COUNT_BITS))):
         codes = np.zeros(len(elements), np.uint64)
         codes[some] = 2 ** (_COUNT_BITS * np.arange(len(some)))
-        spelt, found = _decompose(spectra, ion_of, elements, ions, codes)
+        spelt, found = decompose(spectra, ion_of, elements, ions, codes)
         counts[:, some] = spelt[:, None] // codes[some] % 2**_COUNT_BITS
     found &= (spectra.intensity > 0) & counts.any(axis=1)
     rows, counts, mz = row_of_each(spectra.offsets)[found], counts[found], spectra.mz[found]
-    signs = np.where(spectra.column("polarity").eq_missing("negative"), -1.0, 1.0)[rows]
+    signs = charge_signs(spectra)[rows]
     masses = np.array([monoisotopic_mass(element) for element in elements])
     exact = counts @ masses - signs * annotation.ELECTRON_MASS
 

@@ -19,18 +19,21 @@ def _row_labels(name: str) -> tuple[str, str]:
     if name not in SETTINGS:
         return "Your predictions", name
     setting = SETTINGS[name]
-    return "Beyond the paper" if setting.consensus else _ASSUMPTIONS[
-        setting.assumption
-    ], setting.title
+    if setting.constant:
+        return "Floor", setting.title
+    if setting.consensus:
+        return "Beyond the paper", setting.title
+    return _ASSUMPTIONS[setting.assumption], setting.title
 
 
 def _comparison_table(comparisons: pl.DataFrame) -> Table:
     whole = comparisons.filter(subset="all").drop("subset", "n")
     rows = [
-        [*names, f"{difference:+.3f}", f"{low:+.3f} to {high:+.3f}"]
-        for *names, difference, low, high in whole.iter_rows()
+        [*names, f"{difference:+.3f}", f"{low:+.3f} to {high:+.3f}", f"{cut:g}"]
+        for *names, difference, low, high, cut in whole.iter_rows()
     ]
     header = ["Dataset", "Split", "Model", "Metric", "Best baseline", "Difference", "95 % interval"]
+    header.append("Cut")
     return Table("Table 5: Your predictions against the best baseline", header, rows, labels=5)
 
 

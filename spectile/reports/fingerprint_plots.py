@@ -34,9 +34,10 @@ def plot_metrics(metrics: pl.DataFrame) -> Figure:
     return figure
 
 
-def plot_calibration(calibration: pl.DataFrame) -> Figure:
+def plot_calibration(calibration: pl.DataFrame, floor: float) -> Figure:
     figure, (axes,) = new_figure(size=(5.2, 4.6))
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1, label="perfect")
+    axes.axhline(floor, linestyle=":", color=GREY, linewidth=1, label="a constant fingerprint")
     for place, part in enumerate(calibration.partition_by("setting", maintain_order=True)):
         at = part["confidence"]
         (line,) = axes.plot(at, part["jaccard"], marker=MARKERS[place], label=part["setting"][0])

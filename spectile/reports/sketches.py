@@ -5,6 +5,7 @@ Each is a kilobyte or two and takes about a millisecond; matplotlib needs a hund
 
 import math
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ from rdkit import Chem
 from rdkit.Chem import rdDepictor
 
 from spectile.arrays import Floats
-from spectile.chemistry.molecules import molecules
+from spectile.chemistry.molecules import bonds_with_bits, molecules
 from spectile.identification.accepted import MarkedPeaks
 
 QUERY_COLOUR, LIBRARY_COLOUR, UNMATCHED_COLOUR = "#0072B2", "#D55E00", "#AAA"
+SHADE_COLOUR = "#BFE6D2"
 DRAWN_POINTS = 3000
 DRAWN_PEAKS = 80  # of each spectrum: the matched ones first, then the highest
 LABELLED_PEAKS = 5
@@ -99,14 +101,15 @@ def scatter_sketch(xs: Floats, ys: Floats, x_name: str, y_name: str) -> str:
     return _svg(_WIDTH, bottom + 80, 24, content)
 
 
-def structure_sketch(structure: str | None) -> str | None:
+def structure_sketch(structure: str | None, shaded_bits: Collection[int] = ()) -> str | None:
     """A SMILES or InChI as a skeletal formula, without the stereochemistry that no spectrum shows.
 
-    None if it cannot be drawn.
+    The pieces that set one of the Morgan `shaded_bits` are shaded. None if it cannot be drawn.
     """
     [molecule] = molecules([structure])
     if molecule is None or not 0 < molecule.GetNumAtoms() <= MOST_ATOMS:
         return None
+    shaded = bonds_with_bits(molecule, shaded_bits) if shaded_bits else []
     Chem.Kekulize(molecule, clearAromaticFlags=True)
     rdDepictor.Compute2DCoords(molecule, useRingTemplates=True)  # or bridged rings overlap
     positions = molecule.GetConformer().GetPositions()
@@ -136,6 +139,11 @@ def structure_sketch(structure: str | None) -> str | None:
         path += _bond_path(places[first], places[second], gaps, order, centre)
     corner = complex(points.real.max(), points.imag.max()) * scale + 2 * margin
     skeleton = f'<path stroke="#000" stroke-width="2.4" stroke-linecap="round" d="{path}"/>'
+    if shaded:
+        pairs = ((places[ends[bond][0]], places[ends[bond][1]]) for bond in shaded)
+        lines = "".join(_bond_path(*pair, [0, 0], 1, None) for pair in pairs)
+        style = f'stroke="{SHADE_COLOUR}" stroke-width="{0.55 * bond_length:.0f}"'
+        skeleton = f'<path {style} stroke-linecap="round" d="{lines}"/>{skeleton}'
     width, height = (2 * math.ceil(side / 2) for side in (corner.real, corner.imag))
     return _svg(width, height, size, skeleton + "".join(labels.values()))
 

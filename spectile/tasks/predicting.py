@@ -21,7 +21,7 @@ from spectile.tasks.searching import spectra_in
 
 @dataclass(frozen=True, kw_only=True)
 class Describe(Job):
-    """An identifier of each structure; if none is named, its formula and its fingerprint."""
+    """An identifier of each structure, or `everything`; by default its formula and fingerprint."""
 
     structures: Key
     identifier: str | None = None
@@ -31,6 +31,10 @@ class Describe(Job):
 
     def compute(self, store: Store) -> Arrays:
         structures = store.load(self.structures)["structure"].tolist()
+        if self.identifier == "everything":
+            from spectile.prediction.examples import describe_fully
+
+            return describe_fully(structures)
         if self.identifier:
             return {self.identifier: text_array(molecules.identifiers(structures, self.identifier))}
         formulas, fingerprints = molecules.formulas_and_fingerprints(structures)

@@ -30,7 +30,12 @@ CALLS = {
         "",
         ["trials.csv", "best.toml"],
     ),
-    "predict": ({"top_k": 3}, ["--top-k", 3], "", ["predictions.csv", "neighbours.csv"]),
+    "predict": (
+        {"top_k": 3},
+        ["--top-k", 3],
+        "",
+        ["predictions.csv", "analogues.csv", "peaks.csv"],
+    ),
     "network": ({"min_matched_peaks": 2}, ["--min-matched-peaks", 2], "n.graphml", ["n.graphml"]),
     "benchmark": ({"split": "random"}, ["--split", "random"], "", ["metrics.csv", "tables.md"]),
 }

@@ -162,7 +162,7 @@ def test_the_demo_says_that_it_is_simulated(cli, tmp_path):
     assert tasks(done)[0] > 20
     assert "simulated" in done.stdout
     assert "simulated" in (tmp_path / "tables.md").read_text()
-    assert pl.read_csv(tmp_path / "metrics.csv").height == 2 * 13 * 3
+    assert pl.read_csv(tmp_path / "metrics.csv").height == 2 * (13 + 1) * 3  # and the floor
     leakage = dict(pl.read_csv(tmp_path / "audit.csv").select("split", "leakage").iter_rows())
     assert leakage["scaffold"] == 0
     assert leakage["random"] > 0.8

@@ -8,13 +8,17 @@ import pytest
 import zarr
 from numpy.testing import assert_array_equal
 
+import spectile
 from spectile.baselines.settings import models_named, settings_named
 from spectile.chemistry.molecules import formulas_and_fingerprints
 from spectile.errors import InputError
 from spectile.formats.probabilities import read_probabilities
 from spectile.prediction.fingerprints import unpacked
 
-SETTINGS = "consensus,consensus_no_formula,cosine_no_formula_filter,subformula_only"
+SETTINGS = (
+    "consensus,consensus_no_formula,consensus_inferred_formula,constant,"
+    "cosine_no_formula_filter,subformula_only"
+)
 IDS = ["a", "b", "17"]
 VALUES = np.random.default_rng(0).random((3, 8)).astype(np.float32)
 
@@ -60,7 +64,7 @@ def test_permuted_test_labels_change_no_prediction(cli, folder, results):
     )
     ours = ours.filter(pl.col("setting").is_in(SETTINGS.split(",")))
     same = ["setting", "id", "predicted_bits", "neighbour_ids", "neighbour_scores"]
-    assert ours.height == 4 * 75
+    assert ours.height == 6 * 75
     assert ours[same].equals(theirs[same])
     assert theirs["jaccard"].mean() < 0.8 * ours["jaccard"].mean()
 
@@ -69,7 +73,7 @@ def test_models_stand_in_the_same_tables(results):
     metrics = pl.read_csv(results / "metrics.csv")
     assert metrics.group_by("subset").agg(pl.col("n").n_unique())["n"].to_list() == [1, 1, 1]
     whole = {row["setting"]: row for row in metrics.filter(subset="all").iter_rows(named=True)}
-    assert list(whole)[-4:] == ["consensus_no_formula", "consensus", "perfect", "faint"]
+    assert list(whole)[-4:] == ["consensus_inferred_formula", "consensus", "perfect", "faint"]
     assert (whole["perfect"]["jaccard"], whole["perfect"]["cosine"]) == (1, 1)
     assert (whole["faint"]["jaccard"], whole["faint"]["cosine"]) == (0, 1)
     assert "Table 5" in (results / "tables.md").read_text()
@@ -84,6 +88,41 @@ def test_models_stand_in_the_same_tables(results):
         assert found == pytest.approx([level - end for end in ends], abs=2e-6)
 
 
+def test_the_constant_fingerprint_is_the_best_on_validation(folder, results):
+    smiles = pl.read_csv(folder / "data.tsv", separator="\t")["smiles"]
+    truth = unpacked(formulas_and_fingerprints(smiles)[1]).astype(bool)
+    frequencies = truth[:300].mean(axis=0)
+    order = np.argsort(-frequencies, kind="stable")
+
+    def jaccard(size, rows):
+        chosen = np.isin(np.arange(4096), order[:size])
+        return np.mean((rows & chosen).sum(axis=1) / (rows | chosen).sum(axis=1))
+
+    size = max(range(1, 100), key=lambda size: jaccard(size, truth[300:375]))
+    cosines = truth[375:] @ frequencies / np.sqrt(truth[375:].sum(axis=1) * sum(frequencies**2))
+    found = pl.read_csv(results / "metrics.csv").filter(setting="constant", subset="all")
+    expected = jaccard(size, truth[375:]), cosines.mean()
+    assert found.select("jaccard", "cosine").row(0) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_model_gets_its_own_cut_and_a_baseline_that_knows_no_more(folder):
+    def benchmark(file, **more):
+        settings = ["constant", "subformula_only"]
+        given = {"split": folder / "split-s.json", "predictions": {"mine": folder / file}}
+        return spectile.benchmark(folder / "data.tsv", setting=settings, **given, **more).tables
+
+    tables = benchmark("faint.npz", cut="validation", assumption="no_formula")
+    assert tables["metrics"].filter(setting="mine", subset="all")["jaccard"].to_list() == [1]
+    assert tables["comparisons"]["baseline", "cut"].unique().rows() == [("constant", 0.4)]
+    with np.load(folder / "faint.npz") as file:
+        np.savez(folder / "test-only.npz", **{name: file[name][375:] for name in file})
+    with pytest.raises(InputError, match="has 0 of the 75"):
+        benchmark("test-only.npz", cut="validation")
+    with pytest.raises(InputError, match="no model of"):
+        benchmark("faint.npz", assumption="yours=formula")
+
+
 def test_the_audit_counts_duplicates(results):
     assert pl.read_csv(results / "audit.csv")["duplicates"].to_list() == [2]
 
@@ -95,7 +134,7 @@ def test_a_missing_id_is_an_error(cli, folder, results):
 
 
 def test_consensus_runs_when_asked_for():
-    ours = {"consensus", "consensus_no_formula"}
+    ours = {"consensus", "consensus_no_formula", "consensus_inferred_formula"}
     names = [{setting.name for setting in settings_named(asked)} for asked in ([], ["all"])]
     assert names[1] - names[0] == ours
 

@@ -39,7 +39,7 @@ def out(cli, simulated, queries, tmp_path_factory):
     smiles = queries.metadata["smiles"].unique(maintain_order=True).to_list()
     lists = {truth: [truth, "not a molecule", *smiles] for truth in smiles[:-1]}
     (folder / "candidates.json").write_text(json.dumps(lists))
-    options = "--candidates", "candidates.json", "--workers", 1, "--out", "out"
+    options = "--candidates", "candidates.json", "--any-mass", "--workers", 1, "--out", "out"
     done = cli("predict", "queries.mgf", "library.mgf", *options, cwd=folder)
     assert done.returncode == 0, done.stderr
     assert "no candidates for 3 of the queries" in done.stderr
@@ -51,11 +51,16 @@ def test_every_query_has_a_row(out, queries):
     assert table["query_id"].to_list() == queries.metadata["id"].to_list()
     assert table["feature_id"].to_list() == queries.metadata["feature_id"].to_list()
     assert table["reason"].to_list() == ["it has no precursor m/z", *[None] * 59]
-    assert table["setting"].to_list() == [None, *(["consensus", "consensus_no_formula"] * 30)[:59]]
+    assert table["setting"].to_list() == [
+        None,
+        *(["consensus", "consensus_inferred_formula"] * 30)[:59],
+    ]
     assert table["confidence"][1:].is_between(0, 1).all()
-    assert set(pl.read_csv(out / "peaks.csv")["query_row"]) <= set(range(1, 60, 2))
+    assert set(pl.read_csv(out / "peaks.csv")["query_row"]) == set(range(1, 60))
+    assert set(pl.read_csv(out / "formulas.csv")["query_row"]) == set(range(2, 60, 2))
     first = pl.read_csv(out / "neighbours.csv").filter(rank=1)
     assert first["library_id"].to_list() == table["nearest_id"][1:].to_list()
+    assert (out / "report.html").read_text().count("data:image/svg+xml") >= 3 * 59
     assert pl.read_csv(out / "skipped.csv")["id"].to_list() == ["not a molecule"]
 
 

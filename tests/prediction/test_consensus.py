@@ -12,16 +12,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 import spectile
 from spectile.chemistry.formulas import monoisotopic_mass, parse_formula
 from spectile.chemistry.molecules import formulas_and_fingerprints
-from spectile.prediction import compounds
-from spectile.prediction.compounds import Compounds
+from spectile.prediction import regression
+from spectile.prediction.compounds import Compounds, View
 from spectile.prediction.confidence import Calibration, cross_calibrated, hold_out
-from spectile.prediction.consensus import Consensus, best_cut
+from spectile.prediction.consensus import Consensus
 from spectile.prediction.fingerprints import SetBits, unpacked
 from spectile.prediction.labels import complete_chemistry, with_likely_adducts
+from spectile.prediction.opinions import best_cut
 from spectile.prediction.perceptron import Perceptron
 from spectile.prediction.subformula import TokenLibrary
 from spectile.prediction.tokens import annotate, annotated_peaks, mass_tokens
 from spectile.spectra import Spectra
+from spectile.storage.array_trees import flatten, rebuild
 
 
 @pytest.fixture(scope="module")
@@ -78,16 +80,19 @@ def test_the_perceptron_learns_what_no_line_can():
 
 
 def predict(spectra, packed, with_formula, queries=None):
-    library = Compounds(spectra[:300], packed, np.arange(300), with_formula)
-    predictor = Consensus.fit(library, spectra[300:375], packed[300:375])
-    stored = Consensus.of_arrays(predictor.arrays())
-    return library, stored.predict(library, spectra[375:] if queries is None else queries)
+    library = Compounds.of(spectra[:300], packed, np.arange(300))
+    view = View.of(library, with_formula)
+    stored = rebuild(
+        Consensus, flatten(Consensus.fit(library, view, spectra[300:375], packed[300:375]))
+    )
+    queries = spectra[375:] if queries is None else queries
+    return library, stored.opinion(library, view, queries).prediction()
 
 
 @pytest.mark.parametrize("with_formula", [True, False])
 @pytest.mark.parametrize("band", [5000, 40])
 def test_it_beats_the_nearest_neighbour(spectra, packed, with_formula, band, monkeypatch):
-    monkeypatch.setattr(compounds, "BAND", band)
+    monkeypatch.setattr(regression, "BAND", band)
     found, truth = predict(spectra, packed, with_formula)[1], unpacked(packed[375:])
     chosen, raw = np.zeros_like(truth), np.zeros(truth.shape)
     for row, (bits, size) in enumerate(zip(found.bits, found.sizes, strict=True)):

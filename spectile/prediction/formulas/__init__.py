@@ -1,0 +1,1 @@
+"""Molecular formulas and adducts, inferred from a precursor and its fragments."""
