@@ -89,7 +89,7 @@ class Accepted:
     def marked_peaks(self, row: int) -> tuple[MarkedPeaks, MarkedPeaks, float]:
         """Both spectra as measured, up to the precursor, and that m/z. Only fragments match."""
         precursor = float(self._precursors[row])
-        limit = np.nan_to_num(precursor, nan=np.inf)
+        limit = precursor if precursor > 0 else np.inf
         both = [spectra.peaks(row) for spectra in (self.queries, self.references)]
         both = [peaks[peaks[:, 0] <= limit + PRECURSOR_GAP] for peaks in both]
         marked = []

@@ -1,7 +1,6 @@
 """The report of `identify`: what was found, how sure it is, and the evidence for each name."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from spectile.reports.tables import Column, Table
 
 FIRST_FEATURES, FOLDED_FEATURES = 15, 500  # in the table of each level
 NARROWLY_REFUSED = 20
-DRAWN_MATCHES = 5000  # about 4 kB each
+DRAWN_MATCHES = 2000  # each takes about 4 kB and a millisecond
 MATCHES_A_FOLD = 100
 SHOWN_ISOMERS = 3
 FEWEST_FOR_MASS_ERROR = 5
@@ -34,6 +33,7 @@ _EVIDENCE = (
     Column("score", "The similarity of the fragments, from 0 to 1.", "Score", ".2f"),
     Column("matched_fragments", "Peaks in both spectra, without the precursor.", "Fragments"),
     Column("ppm_error", "The measured precursor m/z minus the compound's.", "ppm", ".1f"),
+    Column("ri_difference", "The retention index minus the compound's.", "\u0394RI", ".0f"),
     Column("in_blank", "Whether the blanks explain the feature.", "In blank"),
 )
 _PUTATIVE = (*_FEATURE, Column("name", "", "Name"), *_ION, _PROBABILITY, *_EVIDENCE)
@@ -112,14 +112,17 @@ def promises(fdr: float, counts: Mapping[float, tuple[int, int]]) -> Section:
     )
 
 
-def mass_error_section(verdicts: pl.DataFrame) -> Section:
+def mass_errors(verdicts: pl.DataFrame) -> list[Part]:
+    """Nothing for spectra without an accurate precursor, such as those of EI."""
+    if not verdicts["ppm_error"].count():
+        return []
     known = _accepted(verdicts).drop_nulls("ppm_error")
     if known.height < FEWEST_FOR_MASS_ERROR:
         text = (
             f"It takes {FEWEST_FOR_MASS_ERROR} accepted features with accurate precursors to tell "
             f"the run's mass error, and there are {known.height}."
         )
-        return Section("Mass error", [text])
+        return [Section("Mass error", [text])]
     errors = known["ppm_error"].to_numpy()
     low, median, high = np.percentile(errors, [5, 50, 95])
     text = (
@@ -129,7 +132,7 @@ def mass_error_section(verdicts: pl.DataFrame) -> Section:
     if abs(median) > LARGE_PPM:
         text += " That is far off: calibrate the instrument, or recalibrate the data."
     plot = scatter_sketch(known["precursor_mz"].to_numpy(), errors, "Precursor m/z", "Error, ppm")
-    return Section("Mass error", [text, Picture.svg(plot, name="Mass error against m/z")])
+    return [Section("Mass error", [text, Picture.svg(plot, name="Mass error against m/z")])]
 
 
 def refusals(verdicts: pl.DataFrame, candidates: pl.DataFrame) -> Section:
@@ -163,7 +166,8 @@ def gallery(verdicts: pl.DataFrame, accepted: Accepted) -> list[Part]:
     ]
     if found.height > DRAWN_MATCHES:
         parts.append(f"Only the {DRAWN_MATCHES:,} least sure of {found.height:,} are drawn.")
-    cards = list(_cards(found.tail(DRAWN_MATCHES), accepted))
+    doubt = pl.col("probability").rank("ordinal")
+    cards = list(_cards(found.filter(doubt <= DRAWN_MATCHES), accepted))
     if len(cards) <= MATCHES_A_FOLD:
         return [Section("The accepted matches", [*parts, *cards])]
     for start in range(0, len(cards), MATCHES_A_FOLD):
@@ -195,7 +199,7 @@ def _with_values(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _cards(found: pl.DataFrame, accepted: Accepted) -> Iterator[Section]:
-    drawn = cache(structure_sketch)  # a compound has several adducts, and a run several files
+    sketches: dict[str, str | None] = {}  # by compound, which may be found many times
     listed = accepted.table.with_row_index("match").rows_by_key("feature", named=True)
     for feature in found.iter_rows(named=True):
         candidates = listed[feature["row"]]
@@ -203,7 +207,9 @@ def _cards(found: pl.DataFrame, accepted: Accepted) -> Iterator[Section]:
         mirror = mirror_sketch(*accepted.marked_peaks(best["match"]))
         pictures = [Picture.svg(mirror, name="Mirror plot")]
         for candidate in candidates[:SHOWN_ISOMERS]:
-            if sketch := drawn(candidate["structure"]):
+            if candidate["compound"] not in sketches:
+                sketches[candidate["compound"]] = structure_sketch(candidate["structure"])
+            if sketch := sketches[candidate["compound"]]:
                 caption = ""
                 if feature["level"] == ISOMERS:
                     caption = f"{candidate['name']}: {candidate['probability']:.2f}"
@@ -223,6 +229,7 @@ def _facts(feature: Mapping[str, Any], library_id: str) -> str:
             "{minutes:.2f} min",
         ],
         ["Probability {probability:.3f}", "score {score:.2f}", "{matched_fragments} fragments"],
+        ["Match factor {match_factor:.0f}", "retention index off by {ri_difference:+.0f}"],
         ["Library {library}", "runner-up {runner_up}"],
     ]
     if feature["level"] == ISOMERS:

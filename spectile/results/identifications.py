@@ -157,7 +157,7 @@ class Identifications(Result):
             *self.summaries(),
             *report.found_tables(verdicts),
             report.promises(self.fdr, counts),
-            report.mass_error_section(verdicts),
+            *report.mass_errors(verdicts),
             *plots.values(),
             report.refusals(verdicts, self.ranking.candidates),
             *report.gallery(verdicts, self._accepted),

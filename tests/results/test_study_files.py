@@ -146,6 +146,14 @@ def test_the_report_draws_every_accepted_match(folder):
     assert len(page) < 20_000 + 5_000 * len(accepted)
 
 
+def test_of_too_many_matches_the_least_sure_are_drawn(monkeypatch):
+    monkeypatch.setattr("spectile.reports.identification.DRAWN_MATCHES", 3)
+    found = spectile.identify(study_inputs.features(), study_inputs.library(), workers=1)
+    drawn = re.findall(r"<h3>(\d+): ", found.page().html())
+    least_sure = found.table().drop_nulls("level").sort("probability")["feature_id"][:3]
+    assert sorted(drawn) == sorted(least_sure)
+
+
 def test_isomers_and_awkward_names_stay_valid(tmp_path, specification):
     own = study_inputs.library().with_columns(name=pl.col("name") + AWKWARD)
     twins = own[:20].with_columns(

@@ -121,7 +121,7 @@ def _metadata(about: Description) -> Iterator[tuple[str, str]]:
     yield "software[1]", parameter("MS:1001456", "analysis software", f"spectile {__version__}")
     for number, (name, value) in enumerate(about.settings.items(), 1):
         yield f"software[1]-setting[{number}]", f"{name} = {value}"
-    yield "quantification_method", parameter("MS:1001834", "LC-MS label-free quantitation analysis")
+    yield "quantification_method", parameter("MS:1002019", "label-free raw feature quantitation")
     for number, name in enumerate([*about.spectra_files, *about.samples], 1):
         yield f"ms_run[{number}]-location", _location(name)
         for place, polarity in enumerate(about.polarities, 1):

@@ -10,6 +10,7 @@ from spectile.arrays import Floats, Ints, Mask, gather, offsets_of, row_of_each
 from spectile.errors import InputError
 from spectile.formats.studies.feature_tables import FeatureTable, id_keys
 from spectile.spectra import Spectra
+from spectile.spectra.peaks import selected_precursors
 
 # An id is believed unless the two differ by more than this. An instrument may record the middle
 # of its isolation window, and fragment a broad peak far from its apex.
@@ -65,7 +66,7 @@ def _by_id(spectra: Spectra, ids: pl.Series, table: FeatureTable) -> Links:
     times = np.where(listed, features["retention_time"].to_numpy()[rows], np.nan)
     own_times = spectra.column("retention_time", pl.Float64).to_numpy()
     seconds = 1.0 if table.times_in_seconds else _unit_of(times, own_times)
-    other_mz = np.abs(mz - spectra.precursor_mz) > ID_MZ_LIMIT
+    other_mz = np.abs(mz - selected_precursors(spectra)) > ID_MZ_LIMIT
     other_time = np.abs(times * (seconds or np.nan) - own_times) > ID_SECONDS_LIMIT
     _refuse_another_export(table, rows, other_mz | other_time)
     reasons = pl.DataFrame({"id": ids, "mz": mz}).select(
