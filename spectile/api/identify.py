@@ -47,10 +47,11 @@ def identify(
 
     identifiers = chosen_identifiers(precursor_tolerance, confidence, phase)
     run.claim(Identifications, Identifications.STUDY_FILES if table else ())
-    reading, adducts = indexed(run, run.read(queries, "Queries"), ladder), None
+    reading, adducts = run.read(queries, "Queries"), None
     if study := read_study(run, reading.spectra, table, samples, group):
         adducts = study.adducts.fill_null(adduct_hints(reading.spectra))
         reading = replace(reading, spectra=study.spectra)
+    reading = indexed(run, reading, ladder)  # the table may have given the retention times
     library = run.library(library)
     ranking = rank_candidates(reading.spectra, library, run.searcher, adducts, identifiers)
     run.tell(*ranking.findings)

@@ -121,6 +121,6 @@ def representative_mz(spectra: Spectra) -> Floats:
     """Each precursor m/z; or, for a spectrum without one, that of its highest peak."""
     mz = spectra.precursor_mz.copy()
     for row in np.flatnonzero(np.isnan(mz) & (spectra.sizes > 0)):
-        peaks = spectra.peaks(row)
+        peaks = spectra.peaks(int(row))
         mz[row] = peaks[peaks[:, 1].argmax(), 0]
     return mz

@@ -12,7 +12,7 @@ from spectile.arrays import Floats, Mask
 from spectile.errors import InputError
 from spectile.formats.studies.numbers import filled
 from spectile.formats.studies.sample_tables import folded
-from spectile.metadata import squash
+from spectile.metadata import column_name, squash
 
 # The blanks explain a feature unless some group of samples has this many times their mean.
 BLANK_FACTOR = 3
@@ -22,7 +22,9 @@ Groups = dict[str, list[int]]  # each group's samples
 
 _PREFIX = re.compile(r"(?i)^attribute[\s_.]*")
 _GROUP_NAMES = ("group", "samplegroup", "condition", "treatment", "class", "label", "genotype")
-_TECHNICAL = re.compile(r"(?<!dis)order|batch|replicate|plate|well|vial|position|date|comment|note")
+_TECHNICAL = re.compile(
+    r"(?<!dis)order|batch|replicate|comment|(^|_)(plate|well|vial|position|date|notes?)(_|id|$)"
+)
 _ROLE = re.compile(r"type|class|group|role|label|condition|categ")
 _BLANK = r"(?i)blank|(^|[^a-z])blk([^a-z]|$)"
 # `non-blank`, `blanket` and `blank corrected` are no blanks.
@@ -127,7 +129,7 @@ def _groups(values: pl.Series) -> Groups:
 
 
 def _splits(groups: Groups, real: Mask) -> bool:
-    return sum(real[samples].any() for samples in groups.values()) > 1
+    return sum(bool(real[samples].any()) for samples in groups.values()) > 1
 
 
 def _grouping_columns(columns: Mapping[str, pl.Series]) -> list[str]:
@@ -136,7 +138,7 @@ def _grouping_columns(columns: Mapping[str, pl.Series]) -> list[str]:
     usable = [name for name, size in sizes.items() if 0 < size <= MOST_GROUPS]
     by_name = [n for word in _GROUP_NAMES for n in usable if squash(_short(n)) == word]
     usable = [name for name in usable if _PREFIX.match(name)] or usable
-    usable = [name for name in usable if not _TECHNICAL.search(squash(name))]
+    usable = [name for name in usable if not _TECHNICAL.search(column_name(name))]
     shared = [name for name in usable if 1 < sizes[name] < columns[name].count()]
     # Ages and weights repeat by chance.
     shared = [name for name in shared if _is_factor(columns[name], sizes[name])]

@@ -108,11 +108,11 @@ def test_which_columns_make_groups():
             "kind": ["sample"] * 5 + ["blank"],
             "batch": list("112233"),
             "age": ["30", "30", "41", "52", "63", "NA"],
-            "diet": ["fat", "fat", "lean", "lean", "lean", "NA"],
+            "platelets": ["fat", "fat", "lean", "lean", "lean", "NA"],
         }
     )
     design = Design.of(names, [table])
-    assert list(design.groupings) == ["diet", "kind"]
+    assert list(design.groupings) == ["platelets", "kind"]
     assert design.main == {"fat": [0, 1], "lean": [2, 3, 4]}
     assert list(Design.of(names, [table], ["Batch"]).groupings) == ["batch"]
     gnps = table.rename({"kind": "ATTRIBUTE_kind"})
