@@ -17,6 +17,8 @@ from benchmarks.timing import DATA, report
 
 SPECTRA = 100_000
 MATCHMS_SPECTRA = 10_000  # its time is scaled up from this many
+AIMS = {"mgf": 12, "msp": 8}  # times matchms
+SMALL_TABLES = 1_000
 TABLE = DATA / "massbank" / "ms2.tsv.gz"
 
 
@@ -53,6 +55,16 @@ def fastest(reader, path, repeats=3):
     return min((json.loads(out.splitlines()[-1]) for out in outputs), key=lambda run: run["cpu"])
 
 
+def small_tables(spectra, folder):
+    """A folder with a table of peaks for each spectrum, as exported one by one."""
+    folder.mkdir()
+    for row in range(SMALL_TABLES):
+        lines = [f"s{row},{mz},{height}\n" for mz, height in spectra.peaks(row)]
+        (folder / f"{row}.csv").write_text("id,mz,intensity\n" + "".join(lines))
+    each = 1000 * fastest("spectile", folder)["cpu"] / SMALL_TABLES
+    print(f"{f'read {SMALL_TABLES:,} small tables':<46} {each:7.2f} ms a file (target: at most 2)")
+
+
 def main():
     from spectile import read
     from spectile.formats.writing import write_spectra
@@ -73,7 +85,11 @@ def main():
             )
             theirs = theirs["cpu"] * SPECTRA / MATCHMS_SPECTRA
             report(
-                f"read {SPECTRA:,} spectra of {suffix.upper()}", ours["cpu"], theirs, "matchms", 8
+                f"read {SPECTRA:,} spectra of {suffix.upper()}",
+                ours["cpu"],
+                theirs,
+                "matchms",
+                AIMS[suffix],
             )
             growth = ours["cpu"] / fastest("spectile", tenth)["cpu"]
             print(
@@ -81,6 +97,7 @@ def main():
                 f"{ours['memory'] / ours['size']:.1f}x the Spectra (target: at most 3x); "
                 f"ten times the file takes {growth:.1f}x as long (target: at most 12x)"
             )
+        small_tables(source, Path(folder, "tables"))
         library = Path(folder, "library.zarr")
         write_spectra(source, library)
         for case, path in (("read ms2.tsv.gz", TABLE), ("open it as a library", library)):

@@ -69,7 +69,9 @@ def parse_field(field: str, text: pl.Series) -> tuple[pl.Series, pl.Series]:
         elif field == "feature_id":
             absent |= text == "-1"
         values = without(text, absent)
-        if field == "inchi":
+        if field == "name":  # macOS stores an accent apart from its letter
+            values = values.str.normalize("NFC")
+        elif field == "inchi":
             values = values.str.replace(r"^(?:InChI=)*1", "InChI=1")
         elif field == "inchikey":
             values = values.str.strip_prefix("InChIKey=")

@@ -145,6 +145,12 @@ def test_another_name_under_one_id_is_noted(tmp_path):
     assert "another name" in reading.notes[0]
 
 
+def test_an_id_in_another_letter_case_is_noted(tmp_path):
+    reading = read_content(tmp_path, PEAK_ROWS.replace("a\tCafé acid\t138", "A\tCafé acid\t138"))
+    assert reading.spectra.metadata["id"].to_list() == ["a", "A", "b"]
+    assert "letter case" in reading.notes[0]
+
+
 def test_small_tables_read_together_as_they_do_alone(tmp_path):
     sorted_by_mz = "\n".join(PEAK_ROWS.split("\n")[row] for row in (0, 1, 3, 2, 4))
     texts = [

@@ -123,7 +123,7 @@ def _mona_fields(entry: dict[str, Any]) -> dict[str, Any]:
     """MoNA lists fields as names and values, for the spectrum and for its compound."""
     compounds = entry.get("compound")
     compound = compounds[0] if isinstance(compounds, list) and compounds else {}
-    names = [name["name"] for name in compound.get("names") or []]
+    names = [name["name"] for name in compound.get("names") or [] if "name" in name]
     fields = {key: compound[key] for key in ("inchi", "inchiKey") if compound.get(key)}
     if names:
         fields |= {"name": names[0], "synonyms": "; ".join(names[1:])}

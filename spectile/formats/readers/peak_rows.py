@@ -12,6 +12,7 @@ from spectile.metadata import is_alias, squash
 FILE = "#file"  # the column that says where a row came from
 _SETTINGS = ("precursor_mz", "collision_energy", "adduct", "polarity", "ms_level")
 _RENAMED = "have the id of the spectrum above them but another name, and were kept apart from it"
+_RECASED = "have the id of the spectrum above them in another letter case, and were kept apart"
 
 
 def grouped(
@@ -34,7 +35,7 @@ def grouped(
         .group_by(spectrum.alias("#spectrum"), maintain_order=True)
         .agg(pl.all().drop_nulls().first(), pl.len().alias("#size"))
     )
-    notes = {_RENAMED: _count_renamed(compared.filter(spectrum.is_first_distinct()))}
+    notes = _doubtful_splits(compared.filter(spectrum.is_first_distinct()))
     order = np.argsort(spectrum.to_numpy(), kind="stable")
     return _as_pycompound(spectra.drop("#spectrum"), labels), peaks[order], notes
 
@@ -52,7 +53,7 @@ def _filled_in(rows: pl.DataFrame, keys: list[str], labels: list[str]) -> pl.Dat
 def _comparable(key: str, labels: list[str], settings: list[str]) -> pl.Expr:
     """A field without the differences that typing makes. An id keeps its letter case."""
     text = pl.col(key).str.normalize("NFKC")
-    if labels and key == labels[0]:
+    if key in labels[:1] and not is_alias(key, "name"):
         return text
     text = text.str.to_lowercase().str.replace_all(r"\s+", " ")
     if key not in settings:
@@ -76,13 +77,19 @@ def _spectrum_of_each(compared: pl.DataFrame) -> pl.Series:
     return table.select(pl.when(interleaved).then("first").otherwise(of_run)).to_series()
 
 
-def _count_renamed(spectra: pl.DataFrame) -> int:
-    """How many spectra differ from the one above in nothing but their name."""
+def _doubtful_splits(spectra: pl.DataFrame) -> dict[str, int]:
+    """Notes on spectra that differ from the one above only in their name, or in their id's case."""
+    ids = [name for name in spectra.columns if is_alias(name, "id")]
+    if not ids:
+        return {}
     names = [name for name in spectra.columns if is_alias(name, "name")]
-    if not names or not any(is_alias(name, "id") for name in spectra.columns):
-        return 0
-    others = pl.struct(pl.exclude(names))
-    return int(spectra.select((others == others.shift()).sum()).item())
+    nameless = pl.struct(pl.exclude(names))
+    caseless = pl.struct(pl.col(ids).str.to_lowercase(), pl.exclude(ids))
+    counts = spectra.select(
+        (nameless == nameless.shift()).sum().alias(_RENAMED),
+        (caseless == caseless.shift()).sum().alias(_RECASED),
+    )
+    return counts.row(0, named=True)
 
 
 def _numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:

@@ -164,12 +164,13 @@ def _read_or_skip(path: Path) -> Iterator[Records]:
 
 
 def _is_decoration(mz: str) -> pl.Expr:
-    """A row of units under the header, or of totals at the end."""
+    """A row of units under the header, or totals or a chat's code fence at the end."""
     line, label = pl.col(LINE), pl.nth(1).str.strip_chars().str.to_lowercase()
     units = pl.col(mz).str.contains(r"(?i)^\s*([(\[][^0-9]+[)\]]|-|m/z|da|th|amu)\s*$")
     units = units.fill_null(True) & ~label.str.contains(r"^\w").fill_null(False)
     totals = label.is_in(["total", "totals", "sum", "grand total"]) & (label != label.shift())
     totals &= ~pl.col(mz).str.contains(r"[0-9.]+[,;\s]+[0-9]+[.,]").fill_null(False)
+    totals |= label == "```"
     return ((units & (line == line.first())) | (totals & (line == line.last()))).fill_null(False)
 
 
