@@ -1,6 +1,7 @@
 """Start a run: here, through `spectile serve`, or in the background."""
 
 import json
+import re
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -38,6 +39,11 @@ def saved_parameters(name: str, arguments: Arguments) -> dict[str, Any]:
     }
     refuse_any_credentials(given)
     parameters = get_call_parameters(flow.fn, (), {FOLDER: str(Path.cwd()), **given})
+    written = json.dumps(parameters, ensure_ascii=False, default=str)
+    if name_with_bytes := re.search('"[^"\ud800-\udfff]*+[\ud800-\udfff][^"]*"', written):
+        raise InputError(
+            f"The name {name_with_bytes[0]} is not UTF-8, so Prefect cannot keep it. Rename it."
+        )
     try:
         saved = flow.serialize_parameters(flow.validate_parameters(parameters))
     except ParameterTypeError as error:

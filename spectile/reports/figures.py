@@ -1,5 +1,6 @@
 """What every plot shares. Nothing here touches pyplot or matplotlib's global settings."""
 
+import re
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -72,6 +73,8 @@ def figure_bytes(figure: Figure, kind: str) -> bytes:
     """The figure as the contents of a `png`, `svg` or `pdf` file."""
     buffer = BytesIO()
     figure.savefig(buffer, format=kind, dpi=150, metadata=_FORMATS[kind])
+    if kind == "svg":  # matplotlib copies each label into a comment, and XML forbids control codes
+        return re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b" ", buffer.getvalue())
     return buffer.getvalue()
 
 

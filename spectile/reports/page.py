@@ -76,7 +76,7 @@ class Report:
 
     def write(self, path: Path) -> None:
         with replacing(path) as draft:
-            draft.write_text(self.html(), "utf-8")
+            draft.write_text(self.html(), "utf-8", "backslashreplace")  # for files' names
 
     def _inputs(self) -> str:
         given = [name for name in _INPUTS if any(_texts(self.record.get(name)))]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from spectile.formats.run_records import RECORD_VERSION
+from spectile.metadata import as_text
 from spectile.remarks import Remarks
 from spectile.version import __version__
 
@@ -31,4 +32,15 @@ class Record:
         versions |= {name: version(name) for name in _PACKAGES}
         start = {"format_version": RECORD_VERSION, "flow": self.command}
         notes = [*self.findings, *self.remarks.notes]
-        return {**start, **self.settings, "notes": notes, "versions": versions}
+        return dict(_encodable({**start, **self.settings, "notes": notes, "versions": versions}))
+
+
+def _encodable(value: Any) -> Any:
+    """The value with each byte of a file's name that is not UTF-8 spelt out, as JSON needs."""
+    if isinstance(value, str | Path):
+        return as_text(value)
+    if isinstance(value, dict):
+        return {_encodable(key): _encodable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_encodable(item) for item in value]
+    return value

@@ -1,14 +1,17 @@
 """Inputs that were once misread, each of which stands for a kind of fault."""
 
 import os
+import sys
 
 import numpy as np
 import pytest
+from lxml import etree
 
 import spectile
 from spectile import InputError
 from spectile.formats.reading import read_files
 from spectile.formats.writing import write_spectra
+from spectile.reports.figures import figure_bytes
 from tests.support.spectra_cases import MGF, MSP, PEAK_ROWS, TWO, assert_same, read_content
 
 ADDUCTS = "[M+H]+ [M-H]- [M+FA-H]- [M+2H]2+ [M-2H]2- [M+NH4]+ [M]+ [M+H]+ [M+H-H2O]+ [M+Fe-2H]+"
@@ -218,3 +221,14 @@ def test_very_many_rare_fields_share_a_column(tmp_path):
     text = "".join(record.format(number, number % 1900) for number in range(5000))
     metadata = read_content(tmp_path, text).spectra.metadata
     assert metadata.row(1901, named=True) == {"id": "1901", "lab": "x", "other_fields": "F1=v"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such file names")
+def test_a_file_name_that_is_not_utf_8_is_searched_and_reported(tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9.mgf")
+    path.write_text(MGF.replace("NAME=theo", "NAME=\x01\x1b[2Jtheo"), encoding="utf-8")
+    spectile.search(path, path, workers=1).save(tmp_path / "hits.csv")
+    (record,) = tmp_path.glob("*settings.json")
+    assert "caf\\\\udce9.mgf" in record.read_text("utf-8")
+    plot = spectile.plot_mirror(path, path, query_id="b")
+    assert etree.fromstring(figure_bytes(plot, "svg")).tag.endswith("svg")
