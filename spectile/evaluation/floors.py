@@ -1,11 +1,14 @@
 """What the precursor alone achieves: the floor that a similarity has to beat."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from spectile.arrays import offsets_of, row_of_each
 from spectile.matching.candidates import Pools
 from spectile.matching.configs import CANDIDATE_SETTINGS
 from spectile.matching.methods import Method, Pairing, resolve
+from spectile.matching.reaching import Blocks
 from spectile.matching.tiles import blocks
 from spectile.neighbours import Neighbours
 from spectile.spectra import Spectra
@@ -32,18 +35,23 @@ def nearest_precursors(pairing: Pairing, method: Method, k: int) -> Neighbours |
     passes = [own for own in identity.passes if own.candidates.precursor_tolerance]
     if not passes:
         return None
-    queries, library = pairing.queries, pairing.library.spectra
+    queries, contents = pairing.queries, pairing.library.contents
     best, codes = Neighbours.unfilled(len(queries), k), sort_codes(queries)
     for own in passes:
-        pools = Pools.of(library, own.similarity, own.candidates)
+        reachable = Blocks(contents, own.similarity, own.candidates)
         taken = np.flatnonzero(own.takes(codes) & np.isfinite(queries.precursor_mz))
-        for part in blocks(len(taken), QUERIES_AT_A_TIME):
-            both = best[taken[part]].merge(_nearest(queries[taken[part]], pools, k))
-            best.rows[taken[part]], best.scores[taken[part]] = both.rows, both.scores
+        for part in reachable.near(queries[taken], contents.parts()):
+            view = contents.view(part.positions(), own.similarity)
+            pools = reachable.pools(view)
+            for rows in (taken[cut] for cut in blocks(len(taken), QUERIES_AT_A_TIME)):
+                found = _nearest(queries[rows], pools, k)
+                both = best[rows].merge(replace(found, rows=np.append(view.rows, -1)[found.rows]))
+                best.rows[rows], best.scores[rows] = both.rows, both.scores
     return best
 
 
 def _nearest(queries: Spectra, pools: Pools, k: int) -> Neighbours:
+    """The best k slots of one block."""
     pool = pools.pool(queries)
     offsets = offsets_of(pool.stops - pool.starts)
     query_rows = row_of_each(offsets)

@@ -62,6 +62,8 @@ def _similarity(pair: PairSort, given: dict[str, Any], auto: Auto) -> Similarity
             raise InputError("Name the similarity that the model is for: ms2deepscore or dreams.")
         defaults = dict(auto(pair))
         chosen = defaults.pop("similarity")
+        if pair.is_ei:
+            given.pop("remove_precursor", None)  # it has none
     if not isinstance(chosen, str):
         return similarity_named(chosen, **given)
     takes = kind_named(chosen).parameter_names()

@@ -103,8 +103,11 @@ class NetworkMethod:
         self, spectra: Spectra, library: Library, min_score: float, searcher: Searcher
     ) -> tuple[Method, pl.DataFrame]:
         """A row for each spectrum: its best hit in a search like the network's own."""
-        spectra, library = self.compared(spectra), Library.of(self.compared(library.spectra))
         limit = {"min_score": min_score}
+        if "remove_precursor" in self.method.similarity.parameter_names():
+            limit["remove_precursor"] = self.window
+        elif self.window:
+            spectra, library = self.compared(spectra), Library.of(self.compared(library.spectra))
         method = resolve(Pairing(spectra, library), self.method.layer(), limit, auto=self.auto)
         [found] = searcher(spectra, library, [method], 1, "analogues")
         return method, hits_table(Reading.of(spectra), library, method, found)

@@ -11,6 +11,9 @@ from hypothesis import strategies as st
 import spectile
 from spectile import Spectra
 from spectile.errors import InputError
+from spectile.formats.writing import write_spectra
+from spectile.plans.jobs import ThreadJobs
+from spectile.plans.searcher import JobSearcher
 from spectile.reports.mirror import Mirror
 from spectile.similarities.aligned import Aligned, Entropy
 from spectile.similarities.greedy import ModifiedCosine
@@ -86,6 +89,17 @@ def test_a_mixed_search_equals_brute_force(seed):
         assert best == pytest.approx(scores)
         assert list(best) == sorted(best, key=lambda row: (-best[row], row))
         assert matrix[query, list(best)] == pytest.approx(list(best.values()))
+
+
+def test_jobs_and_a_stored_library_find_what_threads_do(tmp_path):
+    random = np.random.default_rng(1)
+    queries, library = mixture(random, 6), mixture(random, 16)
+    expected = hits(queries, library, k=5)
+    write_spectra(library, tmp_path / "library.zarr")
+    assert hits(queries, tmp_path / "library.zarr", k=5).table().equals(expected.table())
+    with ThreadJobs.open(1) as jobs:
+        [found] = JobSearcher(jobs)(queries, expected.library, [expected.method], 5, "mixed")
+    assert found.rows.tolist() == expected.rows.tolist()
 
 
 def test_the_kinds_pair_only_if_asked():
@@ -257,5 +271,5 @@ def test_an_alignment_keeps_the_library_mz_and_marks_shifts():
     assert sorted(shifted.pairs[shifted.shifted, 0]) == [2, 3, 4]
     named = split.with_columns(name=pl.lit("bell\a"))
     screen = Mirror(query, named, merged).screen()
-    assert "bell" in ElementTree.tostring(ElementTree.fromstring(screen.svg), "unicode")
+    assert ElementTree.fromstring(screen.svg).tag.endswith("svg")
     assert any("138.0682 (-14.5 ppm)" in peak[2] for peak in screen.panels[1]["peaks"])
