@@ -17,7 +17,7 @@ NARROWLY_REFUSED = 20
 DRAWN_MATCHES = 2000  # each takes about 4 kB and a millisecond
 MATCHES_A_FOLD = 100
 SHOWN_ISOMERS = 3
-FEWEST_FOR_MASS_ERROR = 5
+FEWEST_FOR_ERRORS = 5
 LARGE_PPM = 5
 
 _FEATURE = (
@@ -33,7 +33,9 @@ _EVIDENCE = (
     Column("score", "The similarity of the fragments, from 0 to 1.", "Score", ".2f"),
     Column("matched_fragments", "Peaks in both spectra, without the precursor.", "Fragments"),
     Column("ppm_error", "The measured precursor m/z minus the compound's.", "ppm", ".1f"),
-    Column("ri_difference", "The retention index minus the compound's.", "\u0394RI", ".0f"),
+    Column("match_factor", "NIST's match factor, from 0 to 999.", "MF"),
+    Column("reverse_match_factor", "The same, forgiving the query's own peaks.", "Reverse MF"),
+    Column("ri_difference", "The retention index minus the compound's.", "\u0394RI", "+.0f"),
     Column("in_blank", "Whether the blanks explain the feature.", "In blank"),
 )
 _PUTATIVE = (*_FEATURE, Column("name", "", "Name"), *_ION, _PROBABILITY, *_EVIDENCE)
@@ -117,9 +119,9 @@ def mass_errors(verdicts: pl.DataFrame) -> list[Part]:
     if not verdicts["ppm_error"].count():
         return []
     known = _accepted(verdicts).drop_nulls("ppm_error")
-    if known.height < FEWEST_FOR_MASS_ERROR:
+    if known.height < FEWEST_FOR_ERRORS:
         text = (
-            f"It takes {FEWEST_FOR_MASS_ERROR} accepted features with accurate precursors to tell "
+            f"It takes {FEWEST_FOR_ERRORS} accepted features with accurate precursors to tell "
             f"the run's mass error, and there are {known.height}."
         )
         return [Section("Mass error", [text])]
@@ -133,6 +135,23 @@ def mass_errors(verdicts: pl.DataFrame) -> list[Part]:
         text += " That is far off: calibrate the instrument, or recalibrate the data."
     plot = scatter_sketch(known["precursor_mz"].to_numpy(), errors, "Precursor m/z", "Error, ppm")
     return [Section("Mass error", [text, Picture.svg(plot, name="Mass error against m/z")])]
+
+
+def index_errors(verdicts: pl.DataFrame) -> list[Part]:
+    """What the mass error is to MS/MS, for EI spectra that have a retention index."""
+    if "ri_difference" not in verdicts.columns:
+        return []
+    known = _accepted(verdicts).drop_nulls(["retention_index", "ri_difference"])
+    if known.height < FEWEST_FOR_ERRORS:
+        return []
+    indices, errors = (known[name].to_numpy() for name in ("retention_index", "ri_difference"))
+    low, high = np.percentile(errors, [5, 95])
+    text = (
+        f"Of the {known.height:,} accepted features with a retention index, nine in ten lie "
+        f"between {low:+.0f} and {high:+.0f} units from the library's, on the library's scale."
+    )
+    plot = scatter_sketch(indices, errors, "Retention index", "Difference")
+    return [Section("Retention indices", [text, Picture.svg(plot, name="Errors of the index")])]
 
 
 def refusals(verdicts: pl.DataFrame, candidates: pl.DataFrame) -> Section:
@@ -229,7 +248,11 @@ def _facts(feature: Mapping[str, Any], library_id: str) -> str:
             "{minutes:.2f} min",
         ],
         ["Probability {probability:.3f}", "score {score:.2f}", "{matched_fragments} fragments"],
-        ["Match factor {match_factor:.0f}", "retention index off by {ri_difference:+.0f}"],
+        [
+            "Match factor {match_factor:.0f}",
+            "reverse {reverse_match_factor:.0f}",
+            "retention index off by {ri_difference:+.0f}",
+        ],
         ["Library {library}", "runner-up {runner_up}"],
     ]
     if feature["level"] == ISOMERS:

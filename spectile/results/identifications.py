@@ -158,6 +158,7 @@ class Identifications(Result):
             *report.found_tables(verdicts),
             report.promises(self.fdr, counts),
             *report.mass_errors(verdicts),
+            *report.index_errors(verdicts),
             *plots.values(),
             report.refusals(verdicts, self.ranking.candidates),
             *report.gallery(verdicts, self._accepted),

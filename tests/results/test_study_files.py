@@ -3,6 +3,8 @@
 import base64
 import csv
 import re
+import shutil
+import sys
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -144,6 +146,15 @@ def test_the_report_draws_every_accepted_match(folder):
     assert 1 < float(re.search(r"lie \+([0-9.]+) ppm", page)[1]) < 2
     assert "Stereoisomers" in page
     assert len(page) < 20_000 + 5_000 * len(accepted)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_file_names_that_are_not_utf8(folder, tmp_path, specification):
+    names = "study.mgf", "standards.msp", "study_quant.csv"
+    queries, library, table = (shutil.copy(folder / n, tmp_path / f"\udce9{n}") for n in names)
+    spectile.identify(queries, library, table=table, out=tmp_path / "out", workers=1)
+    metadata, _ = validate(tmp_path / "out/results.mztab", specification)
+    assert metadata["database[1]-uri"] == "file:///%E9standards.msp"
 
 
 def test_of_too_many_matches_the_least_sure_are_drawn(monkeypatch):

@@ -1,5 +1,6 @@
 """mzTab-M 2.0: metadata, then tables of molecules, features and the evidence for their names."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import polars as pl
 
 from spectile.chemistry.adducts import parse_adduct
 from spectile.formats.outputs import defuse
+from spectile.metadata import as_text
 from spectile.replacing import replacing
 from spectile.version import __version__
 
@@ -82,7 +84,8 @@ def write_mztab(
 ) -> None:
     """The tables have the specification's columns, in its order."""
     sections = [("SMH", "SML", molecules), ("SFH", "SMF", features), ("SEH", "SME", evidence)]
-    metadata = pl.DataFrame(list(_metadata(description)), ["key", "value"], orient="row")
+    pairs = [(key, as_text(value)) for key, value in _metadata(description)]
+    metadata = pl.DataFrame(pairs, ["key", "value"], orient="row")
     comments = pl.DataFrame({"text": description.comments}, {"text": pl.String})
     with replacing(path) as draft, draft.open("wb") as file:
         file.write(_lines("MTD", metadata) + _lines("COM", comments))
@@ -111,7 +114,7 @@ def _lines(kind: str, table: pl.DataFrame) -> bytes:
 
 def _location(name: str) -> str:
     """A file's name alone, since folders are private and mean nothing on another machine."""
-    return f"file:///{quote(Path(name).name, errors='replace')}" if name else NULL
+    return f"file:///{quote(os.fsencode(Path(name).name))}" if name else NULL
 
 
 def _metadata(about: Description) -> Iterator[tuple[str, str]]:

@@ -13,6 +13,7 @@ from spectile.formats.graphml import NOT_IN_XML
 from spectile.formats.studies.edges import read_edges
 from spectile.identification.studies.links import rows_of_ids
 from spectile.identification.studies.study import NO_SPECTRUM, UNMATCHED_FILE, Study
+from spectile.metadata import as_text
 from spectile.spectra import Spectra
 from spectile.spectra.peaks import singly_charged_precursors
 
@@ -75,7 +76,7 @@ class GivenEdges:
 
     def finding(self) -> str:
         added, left = int(self.usable.sum()), int((~self.usable).sum())
-        sentence = f"Added {added:,} edges from {self.path.name}"
+        sentence = f"Added {added:,} edges from {as_text(self.path.name)}"
         if self.bare.height:
             sentence += f", and nodes for {self.bare.height:,} features without a spectrum"
         if left:

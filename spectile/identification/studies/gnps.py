@@ -9,6 +9,7 @@ from spectile.arrays import reduce_rows
 from spectile.chemistry.compounds import first_blocks
 from spectile.identification.accepted import Accepted, representative_mz
 from spectile.identification.levels import PUTATIVE
+from spectile.metadata import as_text
 from spectile.spectra import Spectra
 
 GNPS_FILE = "gnps.tsv"
@@ -77,5 +78,5 @@ def file_names(spectra: Spectra, paths: list[str]) -> pl.Series:
     """The name of each spectrum's file. Spectra from one file do not carry it themselves."""
     files = spectra.column("file")
     if len(paths) == 1:
-        files = files.fill_null(Path(paths[0]).name)
+        files = files.fill_null(as_text(Path(paths[0]).name))
     return files.str.replace(r"^.*[\\/]", "")

@@ -17,6 +17,7 @@ from spectile.identification.levels import ISOMERS, PUTATIVE
 from spectile.identification.studies.abundances import verdicts_of_features
 from spectile.identification.studies.groups import Groups, mean_of, variation_of
 from spectile.identification.studies.study import Study
+from spectile.metadata import as_text
 from spectile.spectra.peaks import selected_precursors
 
 MZTAB_FILE = "results.mztab"
@@ -48,7 +49,7 @@ class MzTab:
     def _files(self) -> pl.Series:
         """The file of each spectrum."""
         paths = self.queries.paths
-        return self.queries.spectra.column("file").fill_null(str(paths[0]) if paths else "")
+        return self.queries.spectra.column("file").fill_null(as_text(paths[0]) if paths else "")
 
     @cached_property
     def _runs(self) -> list[str]:

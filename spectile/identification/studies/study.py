@@ -14,6 +14,7 @@ from spectile.formats.studies.feature_tables import FeatureTable, read_feature_t
 from spectile.formats.studies.sample_tables import SampleTable, read_sample_table
 from spectile.identification.studies.groups import BLANK_FACTOR, Design
 from spectile.identification.studies.links import Links, link_spectra
+from spectile.metadata import as_text
 from spectile.spectra import Spectra
 
 UNMATCHED_FILE = "unmatched.csv"
@@ -111,7 +112,7 @@ class Study:
         table, design = self.table, self.design
         program = f" ({table.program})" if table.program else ""
         sentences = [
-            f"{table.path.name}{program} has {table.features.height:,} features in "
+            f"{as_text(table.path.name)}{program} has {table.features.height:,} features in "
             f"{len(table.samples):,} samples; {self._has_spectrum().sum():,} have a spectrum, "
             f"matched by {self.links.by}."
         ]
