@@ -24,7 +24,10 @@ class Neighbours:
     @classmethod
     def unfilled(cls, queries: int, k: int) -> Neighbours:
         """A result in which no query has a neighbour yet."""
-        return cls(np.full((queries, k), -1, np.int64), np.full((queries, k), -np.inf))
+        rows, scores = np.empty((queries, k), np.int64), np.empty((queries, k))
+        rows.fill(-1)
+        scores.fill(-np.inf)
+        return cls(rows, scores)
 
     @classmethod
     def concatenate(cls, blocks: Sequence[Neighbours]) -> Neighbours:
@@ -47,6 +50,11 @@ class Neighbours:
     def is_hit(self) -> Mask:
         """Which places hold a neighbour that does not score 0."""
         return np.asarray((self.rows >= 0) & (self.scores != 0))
+
+    def queries_with_a_hit(self) -> int:
+        if len(self) == 1 and self.scores.item(0) > 0:  # the commonest call, spared five of NumPy's
+            return 1
+        return int(self.is_hit().any(axis=1).sum())
 
     def merge(self, other: Neighbours) -> Neighbours:
         """The best of two searches of the same queries in different library rows."""

@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from typing import Any
 
 from spectile.errors import InputError
@@ -113,6 +114,8 @@ def count_between(least: int, most: int) -> Callable[[Any], int]:
 def tolerance(value: Any) -> Tolerance:
     if isinstance(value, Tolerance):
         return value
+    if isinstance(value, float) and 0 <= value < math.inf:
+        return Tolerance(float(value))
     size, unit = re.findall(r"(?is)^(.*?)\s*(ppm|da|)$", str(value).strip())[0]
     try:
         parsed = Tolerance(not_negative(size), in_ppm=unit.lower() == "ppm")
@@ -171,6 +174,7 @@ def step_order(value: Any) -> str:
     return letters
 
 
+@lru_cache(1024)
 def canonical_name(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 
@@ -291,11 +295,7 @@ class Settings:
     @classmethod
     def parsers(cls) -> dict[str, Callable[[Any], Any]]:
         """How to check each field that is in PARAMETERS, or was declared with `setting`."""
-        return {
-            own.name: own.metadata.get("parse") or PARAMETERS[own.name].parse
-            for own in fields(cls)
-            if own.name in PARAMETERS or "parse" in own.metadata
-        }
+        return dict(_parsers_of(cls))
 
     @classmethod
     def parameter_names(cls) -> list[str]:
@@ -314,6 +314,15 @@ class Settings:
         """The parameters as plain values, from which the same object can be made again."""
         values = {name: getattr(self, name) for name in self.parameter_names()}
         return {name: plain(value) for name, value in values.items()}
+
+
+@lru_cache(256)
+def _parsers_of(kind: Any) -> dict[str, Callable[[Any], Any]]:
+    return {
+        own.name: own.metadata.get("parse") or PARAMETERS[own.name].parse
+        for own in fields(kind)
+        if own.name in PARAMETERS or "parse" in own.metadata
+    }
 
 
 def setting(default: Any, parse: Callable[[Any], Any] = number) -> Any:

@@ -34,7 +34,13 @@ class Remarks:
         )
         return cls(skipped=rows.select(list(SKIPPED)))
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.notes or self.skipped.height)
+
     def __add__(self, other: Remarks) -> Remarks:
+        if other.is_empty:
+            return self
         notes = tuple(dict.fromkeys((*self.notes, *other.notes)))
         if not other.skipped.height:
             return Remarks(notes, self.skipped)
@@ -42,6 +48,8 @@ class Remarks:
 
     def about(self, role: str) -> Remarks:
         """The same remarks, each note beginning with what it concerns, such as `Queries`."""
+        if not self.notes:
+            return self
         return Remarks(tuple(f"{role}: {note}" for note in self.notes), self.skipped)
 
     def messages(self, most: int = 5, rest: str = "`spectile inspect` lists them all") -> list[str]:

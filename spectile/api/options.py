@@ -60,6 +60,8 @@ class Option:
 
     def _spectra(self, value: Any) -> Any:
         """A list of texts for paths; anything else is judged when it is read."""
+        if type(value).__module__.startswith("spectile."):
+            return value
         items = [value] if isinstance(value, str | os.PathLike) else value
         if isinstance(items, Iterable) and not hasattr(items, "__len__"):
             items = list(items)

@@ -18,7 +18,19 @@ from spectile.parameters import positive_count
 
 if TYPE_CHECKING:
     from spectile.api.run import Run
+    from spectile.neighbours import Neighbours
     from spectile.results.hits import Hits
+
+ALL = "all"
+
+
+def _count_or_all(value: Any) -> int | str:
+    if value is None or (isinstance(value, str) and value.strip().lower() == ALL):
+        return ALL
+    try:
+        return positive_count(value)
+    except ValueError as expected:
+        raise ValueError(f"{expected}, or all") from None
 
 
 @verb(
@@ -32,7 +44,13 @@ def search(
     queries: AnySpectra = spectra_argument("The spectra to identify."),
     library: AnySpectra = spectra_argument("The reference spectra.", repeat=True),
     similarity: Any = similarity_option(),
-    top: int = option(10, "Hits for each query.", positive_count, aliases=("k",), metavar="N"),
+    top: Any = option(
+        10,
+        "Hits for each query, or all, as with --min-score in a repository search.",
+        _count_or_all,
+        aliases=("k",),
+        metavar="N",
+    ),
     *,
     config: Any = config_option(),
     ladder: str | None = ladder_option(),
@@ -50,6 +68,7 @@ def search(
     mass for EI. With --store or --scheduler it runs as a flow that can resume.
     """
     from spectile.matching.configs import user_layer
+    from spectile.matching.hit_lists import HitLists, hit_lists, is_deep
     from spectile.matching.index_window import window_cautions
     from spectile.matching.methods import Pairing
     from spectile.matching.searcher import check_neighbour_count
@@ -65,12 +84,18 @@ def search(
     method = run.method(Pairing(reading.spectra, library), layer)
     run.resolved(method=method.settings())
     run.tell(f"Searched with {method.describe()}.")
-    if not run.out:
-        check_neighbour_count(top, len(reading.spectra))  # `rows` will be this wide
-    title, k = method.similarity.name.replace("_", " "), max(min(top, len(library)), 1)
-    [found] = run.searcher(reading.spectra, library, [method], k, title)
+    if not run.out and top != ALL:
+        check_neighbour_count(top, len(reading.spectra), holds=False)  # `rows` will be this wide
+    title = method.similarity.name.replace("_", " ")
+    k = max(len(library) if top == ALL else min(top, len(library)), 1)
+    found: Neighbours | HitLists
+    if top == ALL or is_deep(len(reading.spectra), k):
+        found = hit_lists(run.searcher, reading.spectra, library, method, k, title)
+        with_hit = int((found.sizes > 0).sum())
+    else:
+        [found] = run.searcher(reading.spectra, library, [method], k, title)
+        with_hit = found.queries_with_a_hit()
     run.note(*window_cautions(reading.spectra, library, method, run.searcher))
-    with_hit = int(found.is_hit().any(axis=1).sum())
     total = len(found) + reading.skipped.height
     why = " The column `reason` says why the others have none." if with_hit < total else ""
     run.tell(f"{with_hit:,} of {total:,} queries have a hit.{why}")
@@ -86,7 +111,7 @@ def search(
         library=library,
         method=method,
         neighbours=found,
-        k=top,
+        k=None if top == ALL else top,
         report=report,
     )
 

@@ -45,6 +45,10 @@ class Verb(Generic[Outcome]):
         self.annotations = {item.name: item.annotation for item in own}
         self._positional = [item.name for item in own if item.kind is not item.KEYWORD_ONLY]
         self._aliases = {a: name for name, item in self.options.items() for a in item.aliases}
+        # Most parameters are left out, and a single query should not wait for their checks.
+        self._unset = {
+            name for name, own in self.options.items() if own.default is None and not own.repeat
+        }
         self.summary = inspect.getdoc(body) or ""
         self.__name__, self.__module__, self.__doc__ = self.name, "spectile", self._docstring()
         self.__signature__ = self._signature()
@@ -81,6 +85,9 @@ class Verb(Generic[Outcome]):
         arguments: Arguments = {}
         for name, declared in self.options.items():
             value = given.get(name, declared.default)
+            if value is None and name in self._unset:
+                arguments[name] = None
+                continue
             if value is REQUIRED or (value is None and declared.default is REQUIRED):
                 raise InputError(f"{self.name} needs `{name}`: {declared.help}")
             if name == "out" and given.get(name) is None:
@@ -97,9 +104,15 @@ class Verb(Generic[Outcome]):
         """Run on threads of this process, and save if there is an `out`. `hooks` are `Run`'s."""
         from spectile.api.run import Run
 
-        result = Run(self, arguments, **hooks).perform()
-        if arguments["out"] is not None:
-            result.save(arguments["out"])
+        try:
+            result = Run(self, arguments, **hooks).perform()
+            if arguments["out"] is not None:
+                result.save(arguments["out"])
+        except MemoryError:
+            raise SpectileError(
+                f"{self.name} ran out of memory. Convert a large library to .zarr, which is not "
+                "loaded; ask for fewer hits; or give fewer spectra at a time."
+            ) from None
         return result
 
     def default_store(self, out: str) -> str:

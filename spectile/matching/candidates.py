@@ -15,7 +15,7 @@ from spectile.kernels.search import Pool
 from spectile.parameters import Settings, Tolerance
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
-from spectile.spectra.kinds import sort_codes
+from spectile.spectra.kinds import coded, sort_codes
 from spectile.spectra.precursors import calculated_precursors
 from spectile.spectra.retention import retention_indices
 
@@ -23,6 +23,11 @@ from spectile.spectra.retention import retention_indices
 ROUNDING = 1e-9
 _NO_ROWS = np.empty(0, np.int64)
 _NO_INDICES = np.empty(0)
+_POSITIVE, _NEGATIVE, _EITHER = 0b01, 0b10, 0b11
+
+
+def _flag_of(polarity: str) -> int:
+    return {"positive": _POSITIVE, "negative": _NEGATIVE}.get(polarity, _EITHER)
 
 
 class Reach(NamedTuple):
@@ -88,10 +93,10 @@ class Candidates(Settings):
 
     def flags(self, spectra: Spectra, similarity: Similarity) -> Array:
         """Two spectra may pair if they share a flag."""
-        flags = np.full(len(spectra), 0b11, np.uint8)
         if self.same_polarity:
-            flags[(spectra.column("polarity") == "positive").arg_true()] = 0b01
-            flags[(spectra.column("polarity") == "negative").arg_true()] = 0b10
+            flags = coded(spectra.column("polarity"), _flag_of, _EITHER).astype(np.uint8)
+        else:
+            flags = np.full(len(spectra), _EITHER, np.uint8)
         if (reasons := similarity.unscorable(spectra)).null_count() < len(flags):
             flags[reasons.is_not_null().arg_true()] = 0
         return flags

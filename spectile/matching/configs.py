@@ -21,6 +21,7 @@ from spectile.similarities.catalogue import similarity_named
 from spectile.similarities.similarity import Similarity
 
 VERSION = 1
+_HERE = Path()
 CANDIDATE_SETTINGS = (*Candidates.parameter_names(), "open", "same_kind")
 
 # A settings file, or in Python a method or a dict of settings.
@@ -97,15 +98,17 @@ def user_layer(
     similarity: str | Similarity | None, config: Config | None, given: Layer | None
 ) -> dict[str, Any]:
     """What a user asks for: a settings file's values, and over them those that were given."""
-    saved, given = merged(_config_layer(config)), _with_ids(given or {}, Path())
+    saved = {} if config is None else merged(_config_layer(config))
+    given = _with_ids(given or {}, _HERE)
     if _has_window(given):
         if checked("open", given.get("open", False)):
             raise InputError("--open lifts the precursor window. Leave out --precursor-tolerance.")
         if checked("open", saved.get("open", False)):
             del saved["open"]
-    if similarity is not None:
+    if similarity is not None and saved:
         # The file's settings that only its own similarity has go with that similarity.
         saved = own_settings(saved | {"similarity": similarity}, [saved.get("similarity", AUTO)])
+    if similarity is not None:
         given["similarity"] = similarity
     return merged(saved, given)
 

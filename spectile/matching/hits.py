@@ -5,6 +5,7 @@ import polars as pl
 
 from spectile.arrays import Floats, Ints
 from spectile.formats.reading import Reading
+from spectile.matching.hit_lists import HitLists
 from spectile.matching.library import Library
 from spectile.matching.passes import Method
 from spectile.matching.reasons import reasons_for
@@ -33,7 +34,7 @@ def hits_table(
     queries: Reading,
     library: Library,
     method: Method,
-    neighbours: Neighbours,
+    neighbours: Neighbours | HitLists,
     part: slice | None = None,
 ) -> pl.DataFrame:
     """A row for each hit, and one with a `reason` for each query without; in the queries' order.
@@ -43,7 +44,8 @@ def hits_table(
     """
     spectra = judged(queries.spectra)
     part = part or slice(0, len(spectra))
-    query_rows, places, library_rows = found_hits(neighbours[part])
+    query_rows, places, library_rows = found_hits(own := neighbours[part])
+    scores = own.scores[query_rows, places]
     query_rows = query_rows + part.start
     used, slots = np.unique(library_rows, return_inverse=True)
     found = judged(library.take(used))
@@ -56,7 +58,7 @@ def hits_table(
             "query_row": query_rows,
             "rank": np.arange(len(query_rows)) - np.searchsorted(query_rows, query_rows) + 1,
             "library_id": found.column("id")[slots],
-            "score": neighbours.scores[query_rows, places],
+            "score": scores,
             "matched_peaks": matched,
             "matched_fragments": fragments,
             **further,

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from spectile.code_digests import is_ours
 from spectile.errors import InputError
 from spectile.matching.candidates import Candidates
 from spectile.matching.defaults import AUTO, Auto, choose, for_search, kind_of
 from spectile.matching.library import Library
 from spectile.matching.passes import Layer, Method, PairSort, Pass, distinct
-from spectile.parameters import canonical_name, checked
+from spectile.parameters import Tolerance, canonical_name, checked
+from spectile.similarities.catalogue import CATALOGUE
 from spectile.similarities.similarity import Similarity
 from spectile.spectra import Spectra
 from spectile.spectra.judging import judged
-from spectile.spectra.kinds import ABSENT, EI, MSMS, SORTS, sort_codes
+from spectile.spectra.kinds import ABSENT, EI, MSMS, SORTS, codes_of_few, sort_codes
 
 __all__ = [
     "AUTO", "Layer", "Method", "Pairing", "kind_of", "merged", "own_settings", "resolve"
@@ -25,6 +27,8 @@ __all__ = [
 
 # How many spectra there are of each sort, by its code; the most common first.
 Counts = dict[int, int]
+
+_PLAIN = {str, int, float, bool, type(None), Tolerance}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +48,18 @@ class Pairing:
 
     @cached_property
     def library_counts(self) -> Counts:
+        return self.library.remembered("counts", self._count_library)
+
+    def _count_library(self) -> Counts:
         summary = self.library.summary
         return _ranked(np.bincount(summary["sort"].to_numpy(), summary["count"].to_numpy()))
 
     def findings(self) -> list[str]:
         """What the spectra were judged to be."""
+        key = "findings", *self.query_counts.items()
+        return list(self.library.remembered(key, self._findings))
+
+    def _findings(self) -> list[str]:
         sides = {"Queries": self.query_counts, "Library": self.library_counts}
         return [f"{role}: {describe_counts(counts)}." for role, counts in sides.items() if counts]
 
@@ -98,6 +109,8 @@ class Pairing:
 
 def counts_of(spectra: Spectra) -> Counts:
     """How many judged spectra there are of each sort."""
+    if (codes := codes_of_few(spectra)) and len(codes) == 1:
+        return {codes[0]: 1}
     return _ranked(np.bincount(sort_codes(spectra)))
 
 
@@ -118,6 +131,22 @@ def describe_counts(counts: Counts) -> str:
 def resolve(pairing: Pairing, *layers: Layer, auto: Auto = for_search) -> Method:
     """The method that layers of settings ask for. A later layer overrides an earlier one."""
     asked = merged(*layers)
+    if not _is_self_contained(asked):
+        return _resolve(pairing, asked, auto)
+    # Resolving takes longer than searching one query, so a library remembers its methods.
+    key = auto, tuple(pairing.query_counts), *asked.items()
+    return pairing.library.remembered(key, lambda: _resolve(pairing, asked, auto))
+
+
+def _is_self_contained(asked: Layer) -> bool:
+    """Whether it names no file and no code of a user's, either of which can change."""
+    chosen = asked.get("similarity", AUTO)
+    kind = CATALOGUE.get(chosen) if isinstance(chosen, str) else None
+    is_fixed = (kind is not None and is_ours(kind) and not kind.embeds) or chosen == AUTO
+    return is_fixed and all(type(value) in _PLAIN for value in asked.values())
+
+
+def _resolve(pairing: Pairing, asked: Layer, auto: Auto) -> Method:
     given, notes = _fit_to_library(asked, pairing.library)
     query_sorts, library_sorts = list(pairing.query_counts) or [0], list(pairing.library_counts)
     passes = _passes(query_sorts, library_sorts or query_sorts, given, auto)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,13 +94,17 @@ class Method:
     mixed: tuple[Pass, ...] | None = None
     asked: Layer | None = field(default=None, compare=False, repr=False)
 
-    @property
+    @cached_property
     def passes(self) -> tuple[Pass, ...]:
         """There is none if the queries are all of another kind than the library."""
         return (Pass(self.similarity, self.candidates),) if self.mixed is None else self.mixed
 
     def settings(self) -> dict[str, Any]:
         """Every setting, for the record. Several passes are also listed under `passes`."""
+        return dict(self._settings)
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
         settings = Pass(self.similarity, self.candidates).settings()
         if len(self.passes) > 1:
             settings["passes"] = [
@@ -116,6 +121,10 @@ class Method:
 
     def describe(self) -> str:
         """One line on the similarities and the candidates."""
+        return self._description
+
+    @cached_property
+    def _description(self) -> str:
         return f"{self.describe_similarities()}; {self.describe_candidates()}"
 
     def describe_similarities(self) -> str:

@@ -17,7 +17,9 @@ from spectile.spectra import Spectra
 from spectile.spectra.judging import judged
 from spectile.spectra.kinds import sort_codes
 
-MAX_NEIGHBOURS = 10**9  # queries x k, at 16 bytes each
+MAX_NEIGHBOURS = 10**9  # queries x k
+BYTES_A_NEIGHBOUR = 16
+SURELY_FREE_BYTES = 2**26
 
 
 class Searcher(ABC):
@@ -82,12 +84,28 @@ class ThreadSearcher(Searcher):
                     progress.advance()
 
 
-def check_neighbour_count(k: int, queries: int) -> None:
+def check_neighbour_count(k: int, queries: int, holds: bool = True) -> None:
+    """Unless it `holds` them all at once, the memory that is free does not matter."""
     if queries * k > MAX_NEIGHBOURS:
         raise InputError(
             f"{k:,} neighbours for each of {queries:,} queries exceed the limit of "
             f"{MAX_NEIGHBOURS:,} in all. Ask for fewer, or search fewer queries at a time."
         )
+    if holds and queries * k * BYTES_A_NEIGHBOUR > SURELY_FREE_BYTES:
+        what = f"{k:,} neighbours for each of {queries:,} queries"
+        check_memory(queries * k * BYTES_A_NEIGHBOUR, what, "Ask for fewer")
+
+
+def check_memory(needed: int, what: str, remedy: str) -> None:
+    """Refuse in words what the system would otherwise end by killing the process."""
+    if needed > SURELY_FREE_BYTES:
+        import psutil
+
+        if needed > (free := psutil.virtual_memory().available):
+            raise InputError(
+                f"{what} need {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are "
+                f"free. {remedy}, or search fewer queries at a time."
+            )
 
 
 def all_cores() -> int:

@@ -92,8 +92,11 @@ def submit_search(
         width = _holding(blocks_searched, LIBRARY_BLOCK_ROWS)
     else:
         query_blocks, blocks_searched = queries.stored(similarity), library.stored(similarity)
+    # A wider task would not fit in what a worker keeps, so it takes more queries first.
+    most_runs = max(MOST_TASKS * width // max(len(blocks_searched), 1), 1)
+    height = max(height, -(-len(query_blocks) // most_runs))
     runs = [query_blocks[part] for part in blocks(len(query_blocks), height)]
-    width = max(width, -(-len(blocks_searched) * len(runs) // MOST_TASKS))
+    width = max(width, -(-len(blocks_searched) // MOST_TASKS))
     keys: list[list[Key]] = [[] for _ in runs]
     # Library by library, so that a worker's next task mostly needs the blocks that it holds.
     for part in blocks(len(blocks_searched), width):

@@ -28,6 +28,8 @@ BINARY_MEASURES = BINARY
 MEASURES = (*CONTINUOUS, *BINARY)
 # Li's weighting is step L at this threshold.
 ENTROPY_WEIGHTING = PeakChoice().kernel_steps("L", entropy_threshold=3.0)
+_ONES = np.ones(1024)
+_NO_OFFSETS = read_only(np.zeros(2, np.int64))  # the column is one spectrum
 
 
 @dataclass(frozen=True)
@@ -209,12 +211,12 @@ class Aligned(Preprocessing, Reversible, IndexedSimilarity):
             relative=self.window.relative,
             lookup=new_lookup(longest),
             sieve=new_sieve(library.tags, self._density, library.magnitude, room),
-            ones=np.ones(longest),
+            ones=_ONES[:longest] if longest <= len(_ONES) else np.ones(longest),
             pairs=np.empty((room + 1, 2), np.int64),
             column=aligned.Side(
                 np.empty(room),
                 np.empty(room),
-                read_only(np.array([0, room])),
+                _NO_OFFSETS,
                 np.empty((room, 3)),
                 np.empty((1, 3)),
             ),

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -14,9 +15,7 @@ from spectile.kernels.search import Pool
 from spectile.models.sources import ModelSource
 from spectile.neighbours import Neighbours
 from spectile.parameters import Settings
-from spectile.spectra import Spectra
-
-_NO_REASONS = pl.Series(dtype=pl.String)
+from spectile.spectra import Spectra, nulls
 
 
 class Alignment(NamedTuple):
@@ -62,7 +61,11 @@ class Similarity(Settings, ABC):
     def identity(self) -> str:
         """Text that changes whenever the settings, a user's code or the model's file do."""
         model = self.source.state() if self.source else ""
-        return f"{self!r} {digest_of_class(type(self))} {model}"
+        return f"{self._text} {digest_of_class(type(self))} {model}"
+
+    @cached_property
+    def _text(self) -> str:
+        return repr(self)
 
     def index_identity(self) -> str:
         """As `identity`, for what `prepare_library` gives. It is the same on every machine."""
@@ -95,7 +98,7 @@ class Similarity(Settings, ABC):
         """Sentences that name the spectra which it cannot score, or not well."""
         notes = [f"Of the {role}, {doubt}." for doubt in self.cautions(spectra)]
         reasons = self.unscorable(spectra)
-        if not reasons.count():
+        if reasons.null_count() == len(spectra):
             return notes
         for reason in reasons.drop_nulls().unique(maintain_order=True)[:5]:
             ids = spectra.column("id").filter(reasons == reason)
@@ -105,7 +108,7 @@ class Similarity(Settings, ABC):
 
     def unscorable(self, spectra: Spectra) -> pl.Series:
         """Why a spectrum has no score at all, or null. It gets no neighbour and is none."""
-        return _NO_REASONS.clear(len(spectra))
+        return nulls("", len(spectra))
 
     def cautions(self, spectra: Spectra) -> list[str]:
         """Reasons to doubt some of these spectra's scores."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 EMBEDDING_COLUMN = "embedding"  # of spectra that carry a model's embeddings
 _ROW = "__row"
+_MOST_KEPT_NULLS = 256
 
 
 @contextmanager
@@ -28,6 +29,17 @@ def _polars_errors_explained() -> Iterator[None]:
         yield
     except pl.exceptions.PolarsError as error:
         raise InputError(str(error).splitlines()[0]) from error
+
+
+def nulls(name: str, count: int, dtype: Any = pl.String) -> pl.Series:
+    """A column without values. polars takes longer to make one than a query takes to search."""
+    make = _kept_nulls if count <= _MOST_KEPT_NULLS else _kept_nulls.__wrapped__
+    return make(name, count, dtype).clone()
+
+
+@lru_cache(256)
+def _kept_nulls(name: str, count: int, dtype: Any) -> pl.Series:
+    return pl.repeat(None, count, dtype=dtype, eager=True).alias(name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -168,8 +180,8 @@ class Spectra:
     def column(self, name: str, dtype: Any = pl.String) -> pl.Series:
         """A metadata column; all null if these spectra do not have it."""
         if name in self.metadata.columns:
-            return self.metadata[name]
-        return pl.repeat(None, len(self), dtype=dtype, eager=True).alias(name)
+            return self.metadata.get_column(name)
+        return nulls(name, len(self), dtype)
 
     def filter(self, *conditions: Any, **values: Any) -> Spectra:
         """The spectra that meet polars expressions, such as `pl.col("precursor_mz") > 300`."""
@@ -202,7 +214,7 @@ class Spectra:
 
     def keep_peaks(self, keep: Mask) -> Spectra:
         """The same spectra with only the marked peaks."""
-        if keep.all():
+        if np.count_nonzero(keep) == len(keep):
             return self
         kept = np.flatnonzero(keep)
         offsets = np.searchsorted(kept, self.offsets)

@@ -13,7 +13,17 @@ import polars as pl
 from spectile.arrays import Array, Floats, Ints, Mask
 from spectile.kernels.resolution import Evidence, gather_evidence
 from spectile.spectra import Spectra, kind_marks
-from spectile.spectra.kinds import ABSENT, EI, KIND_VALUES, MSMS, SORTS, UNKNOWN, coded, places_in
+from spectile.spectra.kinds import (
+    ABSENT,
+    EI,
+    KIND_VALUES,
+    MSMS,
+    SORTS,
+    UNKNOWN,
+    coded,
+    codes_of_few,
+    places_in,
+)
 
 MOST = 0.5
 NEARLY_ALL = 0.9
@@ -32,6 +42,8 @@ _SORT_ROWS = [row.get_columns() for row in _SORT_TABLE.iter_slices(1)]
 
 def judged(spectra: Spectra) -> Spectra:
     """The spectra with KIND_COLUMNS filled. A valid value that is already there is kept."""
+    if codes_of_few(spectra):
+        return spectra
     metadata, columns = spectra.metadata, set(spectra.metadata.columns)
     given = {
         name: places_in(metadata[name], values)

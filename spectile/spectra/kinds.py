@@ -9,6 +9,7 @@ import polars as pl
 
 from spectile.arrays import Ints
 from spectile.chemistry.compounds import Described
+from spectile.spectra import Spectra
 
 EI, MSMS, UNKNOWN = "EI", "MS/MS", "unknown"
 ACCURATE, UNIT, ABSENT = "accurate", "unit", "none"
@@ -44,14 +45,28 @@ class Sort(NamedTuple):
 
 # A sort's code is its place here. Stored libraries hold codes, so the order must not change.
 SORTS = tuple(Sort(*values) for values in product(*KIND_VALUES.values()))
+_CODES: dict[tuple[str, ...], int] = {sort: code for code, sort in enumerate(SORTS)}
 
 
 def sort_codes(spectra: Described) -> Ints:
     """Each judged spectrum's place in SORTS."""
+    if (known := codes_of_few(spectra)) is not None:
+        return np.array(known, np.int64)
     codes = np.zeros(len(spectra), np.int64)
     for name, values in KIND_VALUES.items():
         codes = codes * len(values) + places_in(spectra.column(name), values).clip(0)
     return codes
+
+
+def codes_of_few(spectra: Described) -> list[int] | None:
+    """`sort_codes` of a few spectra, if they have been judged. It is kept with them."""
+    if (codes := vars(spectra).get("_sort_codes")) is not None:
+        return codes  # type: ignore[no-any-return]
+    if len(spectra) > _FEW_VALUES or not isinstance(spectra, Spectra):
+        return None
+    values = zip(*[spectra.column(name).to_list() for name in KIND_COLUMNS], strict=True)
+    codes = [_CODES.get(own, -1) for own in values]
+    return None if -1 in codes else vars(spectra).setdefault("_sort_codes", codes)
 
 
 def places_in(column: pl.Series, values: tuple[str, ...]) -> Ints:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -41,6 +42,15 @@ class PeakChoice(Settings):
 
     def kernel_steps(self, letters: str, entropy_threshold: float = 0.0) -> kernels.Steps:
         """Those of the steps F, W, L and N that change something."""
+        if (key := (letters, entropy_threshold)) not in self._known_steps:
+            self._known_steps[key] = self._new_steps(letters, entropy_threshold)
+        return self._known_steps[key]
+
+    @cached_property
+    def _known_steps(self) -> dict[tuple[str, float], kernels.Steps]:
+        return {}
+
+    def _new_steps(self, letters: str, entropy_threshold: float) -> kernels.Steps:
         limits = self.mz_min, self.mz_max, self.intensity_min, self.intensity_max
         active = {
             "F": limits != (0, None, 0, None),
@@ -77,8 +87,7 @@ def without_zeros(spectra: Spectra) -> Spectra:
 def centroid(spectra: Spectra, window: Tolerance) -> Spectra:
     """Step C. Each peak, highest first, takes in those within the window that are still free."""
     spectra = without_zeros(spectra)
-    mz, values, longest = spectra.mz.copy(), spectra.intensity.copy(), spectra.sizes.max(initial=0)
-    batch = new_batch(longest)
+    mz, values, batch = spectra.mz.copy(), spectra.intensity.copy(), new_batch(spectra.longest)
     kernels.centroid_block(mz, values, spectra.offsets, window.absolute, window.relative, batch)
     return replace(spectra, mz=mz, intensity=values)
 

@@ -14,7 +14,7 @@ from google_crc32c import value as crc32c
 
 from spectile.arrays import Array, Floats, Ints, Mask, covered, cut_rows, gather, offsets_of
 from spectile.errors import InputError
-from spectile.spectra import Spectra
+from spectile.spectra import Spectra, nulls
 from spectile.spectra.blocks import Cut, cuts_of
 from spectile.spectra.digests import spectrum_digests
 from spectile.spectra.kinds import sort_codes
@@ -180,7 +180,7 @@ class Segment:
     def column(self, name: str, positions: Ints) -> pl.Series:
         """All null if the segment does not have it."""
         if name not in self._attributes["columns"]:
-            return pl.Series(name, dtype=pl.String).clear(len(positions))
+            return nulls(name, len(positions))
         array, kind = self._attributes["columns"][name]
         stored = self.array(array).take(positions)
         if kind != "text":

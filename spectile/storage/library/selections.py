@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from spectile.arrays import Array, Floats, Ints, gather, offsets_of, read_only
-from spectile.spectra import Spectra
+from spectile.spectra import Spectra, nulls
 from spectile.storage.library.segments import DTYPES
 from spectile.storage.library.versions import Version
 
@@ -48,7 +48,7 @@ class Selection(Spectra):
 
     def column(self, name: str, dtype: Any = pl.String) -> pl.Series:
         if name not in self.version.manifest.columns:
-            return pl.Series(name, dtype=dtype).clear(len(self))
+            return nulls(name, len(self), dtype)
         if name not in self._columns:
             kind = DTYPES[self.version.manifest.columns[name]]
             parts = [segment.column(name, own).cast(kind) for segment, own, _ in self._split]
