@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from spectile.plans.jobs import Jobs
 
 _UNRECORDED = ("out", "store", "workers", "scheduler", "settings", "similarity", "config")
+_LOG = logging.getLogger("spectile")
 
 
 class Run(Generic[Outcome]):
@@ -87,8 +89,9 @@ class Run(Generic[Outcome]):
 
     def protect(self, *paths: object) -> None:
         """Count as inputs those of these values that name a file. Call it before `claim`."""
-        named = (Path(path) for path in paths if isinstance(path, str | Path))
-        self.record.inputs += [path.absolute() for path in named if _exists(path)]
+        for path in paths:
+            if isinstance(path, str | Path) and os.path.exists(path):  # noqa: PTH110 (it never raises)
+                self.record.inputs.append(Path(path).absolute())
 
     def read(self, source: Any, role: str = "") -> Reading:
         """Fragment spectra, with what was left out added to the run's remarks."""
@@ -114,14 +117,15 @@ class Run(Generic[Outcome]):
 
     def note(self, *sentences: str) -> None:
         """Add what may need the user's attention. Python gives it as a warning."""
-        self.remark(Remarks.noting(*sentences))
+        if sentences:
+            self.remark(Remarks.noting(*sentences))
 
     def tell(self, *sentences: str) -> None:
         """Add what was done or found."""
         self.record.findings += sentences
         if not self._open_jobs:  # a flow logs all notes when it ends
             for sentence in sentences:
-                logging.getLogger("spectile").info("%s", sentence)
+                _LOG.info("%s", sentence)
 
     def resolved(self, **settings: Any) -> None:
         """Record settings that were worked out, beside or in place of those that were given."""
@@ -132,7 +136,7 @@ class Run(Generic[Outcome]):
             value = self.arguments[name]
             if declared.kind == "spectra" and value is not None:
                 value = self._source(value)
-            elif declared.kind in ("file", "object"):
+            elif declared.kind in ("file", "object") and value is not None:
                 self.protect(*(value if declared.repeat else [value]))
             if name not in _UNRECORDED:
                 self.record.settings[declared.saved_as or name] = value
@@ -141,17 +145,13 @@ class Run(Generic[Outcome]):
 
     def _source(self, source: Any) -> list[str]:
         """What the record says of some spectra: their paths, if they have any."""
+        if isinstance(source, Library) and source.address is not None:
+            self.record.inputs += [path for path in source.paths if isinstance(path, Path)]
+            return [source.address]
         is_paths = isinstance(source, list) and all(isinstance(item, str) for item in source)
-        paths = source if is_paths else getattr(source, "paths", ())
-        self.protect(*paths)
-        absolute = [
-            str(Path(path).absolute()) if _exists(Path(path)) else str(path) for path in paths
-        ]
-        return absolute or ["spectra in memory"]
-
-
-def _exists(path: Path) -> bool:
-    try:
-        return path.exists()
-    except (OSError, ValueError):  # a setting's text that can be no file's name
-        return False
+        known, names = self.record.inputs, []
+        for path in source if is_paths else getattr(source, "paths", ()):
+            before = len(known)
+            self.protect(path)
+            names.append(str(known[-1] if len(known) > before else path))
+        return names or ["spectra in memory"]

@@ -17,6 +17,7 @@ from spectile.errors import InputError
 from spectile.formats.collecting import Collector
 from spectile.formats.detection import find_inputs
 from spectile.formats.outputs import AnyPath, as_paths
+from spectile.metadata import as_text
 from spectile.remarks import Remarks
 from spectile.spectra import Spectra
 from spectile.spectra.levels import profile_count, remarks_on_scans, survey_scans
@@ -53,7 +54,7 @@ class Reading:
     @property
     def name(self) -> str:
         """What to call these spectra in a message."""
-        return ", ".join(map(str, self.paths)) or "the given spectra"
+        return ", ".join(map(as_text, self.paths)) or "the given spectra"
 
     def fragment_spectra(self) -> Reading:
         """Leave out the MS1 scans of files that also hold fragment spectra, and say so.

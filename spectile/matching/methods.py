@@ -131,10 +131,10 @@ def describe_counts(counts: Counts) -> str:
 def resolve(pairing: Pairing, *layers: Layer, auto: Auto = for_search) -> Method:
     """The method that layers of settings ask for. A later layer overrides an earlier one."""
     asked = merged(*layers)
-    if not _is_self_contained(asked):
+    if auto is not for_search or not _is_self_contained(asked):
         return _resolve(pairing, asked, auto)
     # Resolving takes longer than searching one query, so a library remembers its methods.
-    key = auto, tuple(pairing.query_counts), *asked.items()
+    key = "method", tuple(pairing.query_counts), *asked.items()
     return pairing.library.remembered(key, lambda: _resolve(pairing, asked, auto))
 
 

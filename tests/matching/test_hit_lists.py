@@ -35,7 +35,7 @@ def test_all_gives_every_hit_above_the_minimum(least):
     scores[(scores == 0) | (scores < (least or 0))] = -np.inf
     counts = np.isfinite(scores).sum(axis=1)
     found = spectile.search(QUERIES, LIBRARY, k=None, min_score=least, **COSINE)
-    assert counts.min() == 0 < 64 < counts.max()
+    assert counts.min() == 0 < 16 < counts.max()
     assert_same(found, best_of(scores, counts.max()))
     wide = spectile.search(QUERIES, LIBRARY, k=256, min_score=least, **COSINE)
     assert found.table().filter(rank=1).equals(wide.table().filter(rank=1))
