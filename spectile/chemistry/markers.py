@@ -94,6 +94,8 @@ def marker_of_peaks(peaks: Floats) -> Marker | None:
     if not own.any():
         return None
     place = np.flatnonzero(own >= 0.3 * own.max())[-1]
-    if fragments[place + 1 :].max(initial=0) > 0.5 * own[place]:
+    # Just above a molecular ion lies nothing as strong, and anywhere above it no fragment.
+    just_above = heights[ions[place] + 3 :][: 4 * METHYLENE].max()
+    if max(just_above / 2, fragments[place + 1 :].max(initial=0)) > 0.5 * own[place]:
         return None
     return Marker(series, int(carbons[place]))

@@ -7,19 +7,23 @@ its scatter says how much a remaining difference means: much on one phase, littl
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from spectile.arrays import Floats
 
 FEWEST_ANCHORS = 5
 MOST_ANCHORS = 2000
 ANCHORS_A_BEND, MOST_BENDS = 30, 3
+# Columns disagree more on some stretches, such as that of the disaccharides. There the scatter is
+# this quantile of the misses of so many neighbouring anchors.
+LOCAL_ANCHORS, LOCAL_QUANTILE = 21, 0.7
 # These are in alkane units. Fiehn's scale has about 360 to one of those.
 LEAST_SCATTER = 3.0
 ASSUMED_SCATTER, ASSUMED_REACH = 10.0, 30.0
-LOOK_ALIKE_SPREAD = 100.0  # between a compound and the others whose spectra resemble its own
+LOOK_ALIKE_SPREAD = 50.0  # between a compound and the others whose spectra resemble its own
 FIEHN_UNIT, LOWEST_FIEHN_INDEX = 360.0, 20_000.0
 # The chance that a true compound's index says nothing: it is wrong, or of another derivative.
-FITTED_DOUBT, ASSUMED_DOUBT = 0.02, 0.5
+FITTED_DOUBT, ASSUMED_DOUBT = 0.03, 0.5
 _MAD_TO_SIGMA = 1.4826
 
 
@@ -33,6 +37,7 @@ class IndexMap:
     coefficients: Floats
     covariance: Floats  # of the coefficients, over the scatter squared
     scatter: float  # of the anchors about the line, in the library's units
+    local_scatters: Floats  # (places, 2): a query index, rising, and the scatter there
     unit: float  # the library's units to an alkane unit
     anchors: int  # 0 if the two scales are only assumed to be one
 
@@ -47,12 +52,12 @@ class IndexMap:
         """
         basis = self._basis(indices)
         leverage = np.sum((basis @ self.covariance) * basis, axis=1)
-        scatter = self.scatter * np.sqrt(1 + leverage)
+        scatter = np.interp(indices, *self.local_scatters.T) * np.sqrt(1 + leverage)
         scatter = np.hypot(scatter, extrapolated * ASSUMED_REACH * self.unit)
         spread = np.hypot(LOOK_ALIKE_SPREAD * self.unit, 2 * scatter)
-        # Student's t with 3 degrees of freedom, over a Cauchy distribution.
-        true = 2 / (np.sqrt(3) * scatter) / (1 + (differences / scatter) ** 2 / 3) ** 2
-        alike = 1 / spread / (1 + (differences / spread) ** 2)
+        # Student's t with 2 degrees of freedom, over a Cauchy distribution.
+        true = 1 / scatter / (2 + (differences / scatter) ** 2) ** 1.5
+        alike = 1 / (np.pi * spread) / (1 + (differences / spread) ** 2)
         doubt = FITTED_DOUBT if self.anchors else ASSUMED_DOUBT
         return np.asarray(np.log(doubt + (1 - doubt) * true / alike))
 
@@ -86,8 +91,7 @@ def fit_map(queries: Floats, library: Floats, typical_index: float) -> IndexMap 
     if len(np.unique(queries)) < FEWEST_ANCHORS:
         if len(queries) > 1 and np.median(np.abs(queries - library)) > ASSUMED_REACH * unit:
             return None
-        line, certain = np.array([0.0, 1.0]), np.zeros((2, 2))
-        return IndexMap(0.0, 1.0, np.empty(0), line, certain, ASSUMED_SCATTER * unit, unit, 0)
+        return _identity(unit)
     anchors, step = len(queries), len(queries) // MOST_ANCHORS + 1
     queries, library = queries[::step], library[::step]
     low, high = np.quantile(np.unique(queries), [0.1, 0.9])
@@ -109,7 +113,23 @@ def fit_map(queries: Floats, library: Floats, typical_index: float) -> IndexMap 
         covariance = np.linalg.pinv(basis.T @ (weights[:, None] * basis))
         coefficients = covariance @ (basis.T @ (weights * library))
         residuals = library - basis @ coefficients
-    return IndexMap(centre, width, knots, coefficients, covariance, float(scatter), unit, anchors)
+    local = _local_scatters(queries, np.abs(residuals), scatter)
+    return IndexMap(
+        centre, width, knots, coefficients, covariance, float(scatter), local, unit, anchors
+    )
+
+
+def _identity(unit: float) -> IndexMap:
+    line, scatter = np.array([0.0, 1.0]), ASSUMED_SCATTER * unit
+    everywhere = np.array([[0.0, scatter]])
+    return IndexMap(0.0, 1.0, np.empty(0), line, np.zeros((2, 2)), scatter, everywhere, unit, 0)
+
+
+def _local_scatters(indices: Floats, misses: Floats, least: float) -> Floats:
+    order, size = np.argsort(indices, kind="stable"), min(LOCAL_ANCHORS, len(indices))
+    places = np.median(sliding_window_view(indices[order], size), axis=1)
+    scatters = np.quantile(sliding_window_view(misses[order], size), LOCAL_QUANTILE, axis=1)
+    return np.column_stack((places, scatters.clip(least)))
 
 
 def _basis(places: Floats, knots: Floats) -> Floats:

@@ -2,16 +2,16 @@
 
 A spectrum is a set of nominal masses, kept as bits, with a level from 1 to 999 for each. A peak of
 level 1 is *faint*: it counts only where the other spectrum has a peak that is not. The bits alone
-give the numbers of shared peaks and of ratios, which often rules a pair out before any arithmetic.
+give the numbers of shared peaks and of ratios, and with the index's sum, these bound the factor.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spectile.arrays import Array, Floats, Ints, Singles
 from spectile.kernels import search
-from spectile.kernels.compiler import implements, inlined, lean_kernel
+from spectile.kernels.compiler import implements, inlined, lean_kernel, subroutine
 from spectile.kernels.instructions import lowest_bit, popcount, prefetch
 
 WORD = 64
@@ -23,6 +23,8 @@ PRESENT, STRONG = range(2)
 # The columns of `by_mass`, for a query level u: w sqrt(u), sqrt(u), its inverse, and w u.
 FACTOR, ROOT, INVERSE_ROOT, WEIGHT = range(4)
 ONE = np.uint64(1)
+# The fields of `counts`. Its lowest bit is the carry from word to word.
+SHARED_SHIFT, LINKED_SHIFT = 16, 1
 
 
 class Levels(NamedTuple):
@@ -44,14 +46,15 @@ class NistScorer(NamedTuple):
     unmatched: float  # the share of their weight that peaks only in the query keep
     roots: Floats  # (levels, 2): the root of each, and its inverse
     inverse_tails: Singles  # (cuts, slots): 1 / `tails`, from each of some masses up
-    cuts: Ints  # (queries,): the first of those masses that is not below the query's start
+    word_columns: Array  # (first words, 2, slots): the library's `words`, word by word
+    cuts: Ints  # (queries,): the first row of `inverse_tails` that is not below the start
     # The loaded query.
     words: Array  # (words of the longest spectrum, 2), zero past its end
     by_mass: Floats  # (masses, 4), valid where it has a peak
     query_tails: Floats  # (masses,)
     inverse_query_tails: Singles
-    cosines: Singles  # (slots,): bounds on F, once `bounded[0]`
-    bounded: Array
+    inverses: Singles  # (slots,): 1 / the query's weight beside each, at most
+    counts: Array  # (slots,) uint64: the shared peaks and the ratios of each, at most
     links: Array  # (words, 2) uint64: a pair's shared peaks, and those that follow another
 
 
@@ -110,7 +113,6 @@ def _load_query(scorer: NistScorer, query: int) -> None:
         filled = mass + 1
     for above in range(filled, len(scorer.query_tails)):
         scorer.query_tails[above], scorer.inverse_query_tails[above] = 0, 1
-    scorer.bounded[0] = False
 
 
 @implements(search.fetch_slot, NistScorer)
@@ -122,32 +124,72 @@ def _fetch_slot(scorer: NistScorer, slot: int) -> None:
     prefetch(library.levels, library.offsets[slot] + 32)
 
 
+@inlined
+def _shared_and_linked(
+    present: Any, strong: Any, other_present: Any, other_strong: Any, carry: Any
+) -> tuple[Any, Any, Any]:
+    """In one word: the shared peaks, those that follow another, and those that are not shared.
+
+    `carry` is 1 if the last peak that counts in the words before is shared.
+    """
+    counted = strong | other_strong
+    shared = present & other_present & counted
+    # The addition carries each shared bit over the masses that do not count, to the next.
+    return shared, (((shared << ONE) | carry) + ~counted) & shared, counted ^ shared
+
+
+@subroutine
+def _count_word(present: Any, strong: Any, column: Array, counts: Array) -> None:
+    """Add one word of the query against every slot to `counts`. It vectorises."""
+    other_present, other_strong = column[PRESENT], column[STRONG]
+    for slot in range(len(counts)):
+        shared, linked, unshared = _shared_and_linked(
+            present, strong, other_present[slot], other_strong[slot], counts[slot] & ONE
+        )
+        added = popcount(shared) << SHARED_SHIFT | popcount(linked) << LINKED_SHIFT
+        # A word in which nothing counts sets the carry, which can only raise the bound.
+        counts[slot] = (counts[slot] & ~ONE) + np.uint64(added) + np.uint64(shared >= unshared)
+
+
+@subroutine
+def _bound_identity(scorer: NistScorer, bounds: Singles) -> None:
+    """From bounds on F to bounds on the factor, as if every ratio agreed."""
+    counts, beyond = scorer.counts, 0
+    for slot in range(len(counts)):
+        counts[slot] = 0
+    for word in range(len(scorer.words)):
+        present, strong = scorer.words[word, PRESENT], scorer.words[word, STRONG]
+        if word >= len(scorer.word_columns):
+            beyond += popcount(present)
+        elif present:
+            _count_word(present, strong, scorer.word_columns[word], counts)
+    for slot in range(len(counts)):
+        shared = np.float32(np.int32(counts[slot] >> np.uint64(SHARED_SHIFT)) + np.int32(beyond))
+        linked = np.int32(np.uint16(counts[slot]) >> np.uint16(LINKED_SHIFT)) + np.int32(beyond)
+        cosine, ratios = bounds[slot], np.float32(linked)
+        bound = (shared * cosine + ratios) / max(shared + ratios, np.float32(1))
+        bounds[slot] = bound * np.float32(1 + 1e-6) if cosine > 0 else cosine
+
+
 @implements(search.sums_to_bounds, NistScorer)
 def _sums_to_bounds(scorer: NistScorer, query: int, sums: Singles) -> None:
     """Channel 0 is the sum of w sqrt(u l). In a reverse search, 1 is the shared strong w u."""
     peaks = scorer.queries.offsets[query + 1] - scorer.queries.offsets[query]
     spare = np.float32(1 + 4e-7 * (peaks + 16))  # for float32, in the square and in the divisors
-    one, zero = np.float32(1), np.float32(0)
-    dots, cosines, starts = sums[0], scorer.cosines, scorer.library.starts
-    inverse_tails, inverse_query_tails = (
-        scorer.inverse_tails[scorer.cuts[query]],
-        scorer.inverse_query_tails,
-    )
-    for slot in range(len(cosines)):
-        cosines[slot] = inverse_query_tails[np.uint32(starts[slot])]
+    dots, inverses, starts, one = sums[0], scorer.inverses, scorer.library.starts, np.float32(1)
+    inverse_tails = scorer.inverse_tails[scorer.cuts[query]]
+    for slot in range(len(inverses)):
+        inverses[slot] = scorer.inverse_query_tails[np.uint32(starts[slot])]
     if len(sums) > 1:
         shared, kept = sums[1], np.float32(scorer.unmatched)
         lost = np.float32(1 - scorer.unmatched)
-        for slot in range(len(cosines)):
-            cosines[slot] = one / max(lost * shared[slot] + kept / cosines[slot], one)
-    # There are fewer ratios than shared peaks, and none is above 1.
-    ratios = np.float32(0.5 if scorer.identity else 0.0)
-    for slot in range(len(cosines)):
+        for slot in range(len(inverses)):
+            inverses[slot] = one / max(lost * shared[slot] + kept / inverses[slot], one)
+    for slot in range(len(inverses)):
         dot = dots[slot]
-        cosine = min(spare * (dot * inverse_tails[slot]) * (dot * cosines[slot]), one)
-        cosines[slot] = cosine
-        dots[slot] = cosine + ratios * (one - cosine) if dot > zero else zero
-    scorer.bounded[0] = True
+        dots[slot] = min(spare * (dot * inverse_tails[slot]) * (dot * inverses[slot]), one)
+    if scorer.identity:
+        _bound_identity(scorer, dots)
 
 
 @inlined
@@ -155,11 +197,11 @@ def _link(scorer: NistScorer, words: Array) -> tuple[int, int]:
     """Fill `links`, and count the shared peaks and those whose predecessor is shared too."""
     shared_count, linked_count, carry = 0, 0, np.uint64(0)
     for word in range(len(words)):
-        counted = scorer.words[word, STRONG] | words[word, STRONG]
-        shared = scorer.words[word, PRESENT] & words[word, PRESENT] & counted
-        # The addition carries each shared bit over the masses that do not count, to the next.
-        linked = (((shared << ONE) | carry) + ~counted) & shared
-        carry = np.uint64(shared > (counted ^ shared)) | (carry & np.uint64(counted == 0))
+        present, strong = scorer.words[word, PRESENT], scorer.words[word, STRONG]
+        shared, linked, unshared = _shared_and_linked(
+            present, strong, words[word, PRESENT], words[word, STRONG], carry
+        )
+        carry = np.uint64(shared > unshared) | (carry & np.uint64(shared == unshared))
         scorer.links[word, 0], scorer.links[word, 1] = shared, linked
         shared_count += popcount(shared)
         linked_count += popcount(linked)
@@ -194,9 +236,6 @@ def _score_pair(scorer: NistScorer, query: int, slot: int, floor: float) -> tupl
     if shared_count == 0:
         return 0.0, 0
     linked_count *= scorer.identity
-    terms = shared_count + linked_count
-    if scorer.bounded[0] and shared_count * scorer.cosines[slot] + linked_count < floor * terms:
-        return -np.inf, 0
 
     dot, shared_weight, agreement, linked_mass = 0.0, 0.0, 0.0, 0.0
     last_ratio, last_inverse, peak = 1.0, 1.0, np.uint64(library.offsets[slot])
@@ -218,13 +257,18 @@ def _score_pair(scorer: NistScorer, query: int, slot: int, floor: float) -> tupl
             shared &= shared - ONE
         peak += np.uint64(popcount(present))
 
-    query_start, library_start = scorer.queries.starts[query], library.starts[slot]
-    query_weight = scorer.query_tails[library_start]
+    # Most pairs fail even without the faint peaks, and with the library's weight from the table.
+    query_weight = scorer.query_tails[library.starts[slot]]
+    least_weight = max(shared_weight + scorer.unmatched * (query_weight - shared_weight), 1.0)
+    most = dot * dot * scorer.inverse_tails[scorer.cuts[query], slot] * (1 + 1e-6) / least_weight
+    ratios = linked_count * agreement / max(linked_mass, 1.0)
+    if shared_count * most + ratios < floor * (shared_count + linked_count):
+        return -np.inf, 0
+
     query_weight += _faint_weight(scorer, scorer.words, len(words))
     query_weight = shared_weight + scorer.unmatched * (query_weight - shared_weight)
-    library_weight = library.tails[library.offsets[slot] + _peaks_below(words, int(query_start))]
-    library_weight += _faint_weight(scorer, words, len(words))
+    first = library.offsets[slot] + _peaks_below(words, np.int64(scorer.queries.starts[query]))
+    library_weight = library.tails[first] + _faint_weight(scorer, words, len(words))
     cosine = dot * dot / (query_weight * library_weight)
-    ratios = agreement / linked_mass if linked_count else 0.0
-    factor = (shared_count * cosine + linked_count * ratios) / terms
+    factor = (shared_count * cosine + ratios) / (shared_count + linked_count)
     return max(min(factor, 1.0) - HALF_POINT, 0.0), shared_count

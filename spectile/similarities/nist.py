@@ -22,6 +22,8 @@ HIGHEST_MASS = 8191
 ROUNDING_POINT = 0.649
 # A library keeps its spectra's weights from each of these masses up, for queries that start there.
 TAIL_CUTS = np.array([0, *range(12, 101), *range(110, 201, 10), HIGHEST_MASS])
+# It also keeps this many words of each spectrum's bits side by side, to count peaks in vectors.
+COLUMN_WORDS = 8
 
 _ROOTS = np.sqrt(np.arange(nist.TOP_LEVEL + 1).clip(1))
 _ROOTS_AND_INVERSES = np.column_stack((_ROOTS, 1 / _ROOTS))
@@ -41,6 +43,7 @@ def match_factors(scores: Floats) -> Ints:
 class LevelLibrary:
     levels: nist.Levels
     inverse_tails: Singles  # (TAIL_CUTS, slots)
+    word_columns: Array  # (COLUMN_WORDS, 2, slots)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,17 +115,25 @@ class NistIdentity(Reversible, IndexedSimilarity):
         block = self.prepare_queries(spectra)
         inverses = np.empty((len(spectra), len(TAIL_CUTS)), np.float32)
         nist.invert_tails(block, TAIL_CUTS, inverses)
-        return IndexedLibrary(LevelLibrary(block, np.ascontiguousarray(inverses.T)))
+        columns = np.zeros((COLUMN_WORDS, 2, len(spectra)), np.uint64)
+        for word, column in enumerate(columns):
+            slots = np.flatnonzero(np.diff(block.word_offsets) > word)
+            column[:, slots] = block.words[block.word_offsets[slots] + word].T
+        return IndexedLibrary(LevelLibrary(block, np.ascontiguousarray(inverses.T), columns))
 
     def index_arrays(self, library: IndexedLibrary) -> dict[str, Array]:
         own = {f"block_{name}": values for name, values in library.peaks.levels._asdict().items()}
-        return own | {"inverse_tails": library.peaks.inverse_tails} | self.indexed(library).arrays()
+        tables = {name: getattr(library.peaks, name) for name in ("inverse_tails", "word_columns")}
+        return own | tables | self.indexed(library).arrays()
 
     def from_index_arrays(self, arrays: Mapping[str, Array], slots: int) -> IndexedLibrary:
         block = nist.Levels(*(arrays[f"block_{name}"] for name in nist.Levels._fields))
         check_ragged(block.offsets, slots, len(block.masses), HIGHEST_MASS + 1)
         check_ragged(block.word_offsets, slots, len(block.words), HIGHEST_MASS // nist.WORD + 1)
-        peaks = LevelLibrary(block, arrays["inverse_tails"])
+        peaks = LevelLibrary(block, arrays["inverse_tails"], arrays["word_columns"])
+        shapes = peaks.inverse_tails.shape, peaks.word_columns.shape, block.starts.shape
+        if shapes != ((len(TAIL_CUTS), slots), (COLUMN_WORDS, 2, slots), (slots,)):
+            raise ValueError("its tables do not fit its spectra")
         return IndexedLibrary(peaks, PeakIndex.from_arrays(arrays, 1, slots))
 
     def scorer(self, queries: nist.Levels, library: LevelLibrary) -> nist.NistScorer:
@@ -135,13 +146,14 @@ class NistIdentity(Reversible, IndexedSimilarity):
             unmatched=self.unmatched_share,
             roots=_ROOTS_AND_INVERSES,
             inverse_tails=read_only(library.inverse_tails),
+            word_columns=read_only(library.word_columns),
             cuts=np.searchsorted(TAIL_CUTS, queries.starts),
             words=np.empty((words, 2), np.uint64),
             by_mass=np.empty((words * nist.WORD, 4)),
             query_tails=np.empty(starts),
             inverse_query_tails=np.empty(starts, np.float32),
-            cosines=np.empty(len(library.levels.starts), np.float32),
-            bounded=np.zeros(1, bool),
+            inverses=np.empty(len(library.levels.starts), np.float32),
+            counts=np.empty(len(library.levels.starts), np.uint64),
             links=np.empty((words, 2), np.uint64),
         )
 

@@ -1,6 +1,7 @@
 """Retention indices: from times and a ladder, and a library's for a column phase."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -83,9 +84,9 @@ def with_indices(spectra: Spectra, ladder: Ladder) -> Indexed:
             f"No spectrum has a retention time, so the ladder {ladder.name} can give no index. "
             "Export the spectra with their times, or leave out --ladder."
         )
-    factor, units = _settle_units(times, ladder)
+    unit, ladder_unit = _settle_units(times, ladder)
     # Rounded, so that a marker's own time in the other unit is not outside by a last digit.
-    values = (times.values * factor).round(9)
+    values = (times.values * _factor(unit, ladder_unit)).round(9)
     indices = ladder.index_at(values).round(6)
     indices[indices <= 0] = np.nan
     before, after = values < ladder.times.values[0], values > ladder.times.values[-1]
@@ -98,6 +99,11 @@ def with_indices(spectra: Spectra, ladder: Ladder) -> Indexed:
         .then(pl.lit("after"))
         .alias(OUTSIDE),
     )
+    units = "both have times in the same unit"
+    if unit:
+        seconds = pl.Series("retention_time", times.values * UNITS[unit], nan_to_null=True)
+        metadata = metadata.with_columns(seconds.round(6))
+        units = f"the spectra's times are in {unit} and the ladder's in {ladder_unit}"
     cautions = []
     if (before | after).any():
         cautions.append(
@@ -152,26 +158,25 @@ def numbers_in(column: pl.Series) -> Floats:
     return np.where(np.isfinite(values) & (values >= 0), values, np.nan)
 
 
-def _settle_units(times: Times, ladder: Ladder) -> tuple[float, str]:
-    """The factor that brings times to the ladder's unit, and the words for that choice."""
+def _settle_units(times: Times, ladder: Ladder) -> tuple[str | None, str | None]:
+    """The units of the times and of the ladder; None for both if they only prove to be alike."""
     values, (first, last) = times.values[np.isfinite(times.values)], ladder.times.values[[0, -1]]
 
-    def share(factor: float, margin: float) -> float:
-        return float(
-            np.mean((values * factor >= first / margin) & (values * factor <= last * margin))
-        )
+    def share(units: tuple[str | None, str | None], margin: float) -> float:
+        scaled = values * _factor(*units)
+        return float(np.mean((scaled >= first / margin) & (scaled <= last * margin)))
 
-    choices: dict[float, str] = {}
-    for own in [times.unit] if times.unit else UNITS:
-        for markers in [ladder.times.unit] if ladder.times.unit else UNITS:
-            words = f"the spectra's times are in {own} and the ladder's in {markers}"
-            factor = UNITS[own] / UNITS[markers]
-            choices[factor] = "both have times in the same unit" if factor in choices else words
-    fitting = [factor for factor in choices if share(factor, FARTHEST) >= 0.5]
-    best = max(share(factor, 1) for factor in choices)
-    fitting = [factor for factor in fitting if share(factor, 1) >= best / 3]
+    stated = times.unit, ladder.times.unit
+    every: list[tuple[str | None, str | None]] = list(product(UNITS, UNITS))
+    choices = [
+        units for units in every if stated[0] in (None, units[0]) and stated[1] in (None, units[1])
+    ]
+    if stated == (None, None):
+        choices = [stated, *(units for units in choices if units[0] != units[1])]
+    best = max(share(units, 1) for units in choices)
+    fitting = [u for u in choices if share(u, FARTHEST) >= 0.5 and share(u, 1) >= best / 3]
     if len(fitting) == 1:
-        return fitting[0], choices[fitting[0]]
+        return fitting[0]
     facts = (
         f"The spectra's times run from {values.min():g} to {values.max():g} "
         f"({times.unit or 'no unit'}), and those of {ladder.name} from {first:g} to {last:g} "
@@ -182,9 +187,13 @@ def _settle_units(times: Times, ladder: Ladder) -> tuple[float, str]:
             f"{facts} That fits both minutes and seconds. State the units: head the ladder's "
             "column 'RT (min)' or 'RT (s)', and write 'min' or 's' after the spectra's times."
         )
-    if len(choices) == 1 and max(share(factor, FARTHEST) for factor in (60, 1 / 60)) < 0.5:
-        return next(iter(choices.items()))
+    if len(choices) == 1 and max(share(units, FARTHEST) for units in every) < 0.5:
+        return stated  # no other units would do better
     raise InputError(
         f"{facts} Most of the spectra would elute far outside the ladder. Check that the units are "
         "as stated, and that the ladder was run with the same method."
     )
+
+
+def _factor(unit: str | None, ladder_unit: str | None) -> float:
+    return UNITS[unit] / UNITS[ladder_unit] if unit and ladder_unit else 1.0
