@@ -14,12 +14,13 @@ from spectile import Library
 from spectile.chemistry.compounds import compounds_of
 from spectile.identification.ei import KIND, EiIdentifier
 from spectile.identification.fitting import fit_model
-from spectile.identification.ranking import Batch, Ranking, rank_candidates
+from spectile.identification.ranking import Batch, Ranking
 from spectile.identification.verdicts import Features
 from spectile.matching.searcher import ThreadSearcher
 
 FDR = 0.10
 FOLDS = 3
+CUTS = {"auto": 0.9, "nist_identity": 0.8}  # the baselines: accept the best hit above a score
 # The laboratories whose columns have the phase of PNNL's, and the one whose column has not.
 SAME_PHASE, OTHER_PHASE = ("Osaka_Univ", "RIKEN"), ("Kazusa",)
 
@@ -47,57 +48,57 @@ def without(library, compounds):
     return library[~compounds_of(library).is_in(compounds.implode()).to_numpy()]
 
 
-def on_replicates(title, queries, library):
-    """With every true compound in the library, with a third of them removed, and with all."""
-    truth = compounds_of(queries)
-
-    def identified(spectra):
-        return outcomes(rank_candidates(queries, Library.of(spectra), ThreadSearcher()))
-
-    searches = ", ".join(
-        f"{name} {search_top_1(queries, library, name)[0].mean():.3f}"
-        for name in ("auto", "nist_identity")
-    )
-    print(f"{title}: {len(queries):,} queries of {truth.n_unique():,} compounds")
-    print(f"  top 1: identify {identified(library)[0].mean():.3f} (target 0.75); {searches}")
-    removed = drawn(truth, 3, "removed") == 0
-    smaller = without(library, truth.filter(removed))
-    (is_right, accepted), (found, scores) = identified(smaller), search_top_1(queries, smaller)
-    for name, right, taken in (("q <= 0.10", is_right, accepted), ("> 0.9", found, scores > 0.9)):
-        print(
-            f"  a third removed, {name}: {taken.sum():,} accepted, {1 - right[taken].mean():.1%} "
-            f"wrong (target 12%); right, of those present "
-            f"{np.sum(right & taken) / np.sum(~removed):.1%} (target 35%)"
-        )
-    empty = without(library, truth)
-    print(
-        f"  all removed: {identified(empty)[1].mean():.1%} accepted (target 3%); "
-        f"{np.mean(search_top_1(queries, empty)[1] > 0.9):.1%} score above 0.9"
-    )
-
-
 def cross_fitted(queries, library, models):
-    """Each query is judged by the model that did not see its compound.
+    """`outcomes` of each query by the model that did not see its compound, and the findings.
 
-    Every model judges the whole run, so that the map of the indices has all its matches.
+    Every model judges the whole run, as the error rate and the map of the indices need.
     """
+    library = Library.of(library)
     shortlist = EiIdentifier().shortlist(queries, library, ThreadSearcher())
     folds, rows = drawn(compounds_of(queries), FOLDS), np.arange(len(queries))
     is_right, accepted = np.zeros((2, len(queries)), bool)
     for fold, model in enumerate(models):
         identifier = EiIdentifier(own_model=model)
-        ranking = Ranking.of(
-            queries, library, [identifier], [Batch.of(identifier, rows, shortlist)]
-        )
-        own = folds == fold
+        batches = [Batch.of(identifier, rows, shortlist)]
+        ranking, own = Ranking.of(queries, library, [identifier], batches), folds == fold
         is_right[own], accepted[own] = (values[own] for values in outcomes(ranking))
     return is_right, accepted, ranking.findings
 
 
-def across_laboratories(records, examples, compounds):
-    spectra = spectile.read(DATA / "gcms" / "pnnl-library.msp.gz")
-    library, labs, folds = Library(spectra), fitting.laboratories(records), drawn(compounds, FOLDS)
-    models = [fit_model(examples[folds != n], KIND, "", fitting.SCHEDULE) for n in range(FOLDS)]
+def on_replicates(models):
+    """With every true compound in the library, with a third of them removed, and with all."""
+    queries, library = (
+        spectile.read(DATA / "massbank" / f"gcms-{side}.msp.gz") for side in ("queries", "library")
+    )
+    truth = compounds_of(queries)
+    removed = drawn(truth, 3, "removed") == 0
+    libraries = library, without(library, truth.filter(removed)), without(library, truth)
+    methods = {"identify": [cross_fitted(queries, own, models)[:2] for own in libraries]}
+    for name, cut in CUTS.items():
+        found = [search_top_1(queries, own, name) for own in libraries]
+        methods[f"{name} > {cut}"] = [(is_right, scores > cut) for is_right, scores in found]
+    # The evidence was designed with the other half in view.
+    groups = {"All": np.ones(len(queries), bool), "Unseen in design": drawn(truth, 2) == 1}
+    print("Targets: top 1 0.75; a third removed, 12% wrong and 35% right; all removed, 3% accepted")
+    for title, group in groups.items():
+        print(f"{title}: {group.sum():,} queries")
+        for name, (whole, (is_right, accepted), empty) in methods.items():
+            taken = accepted & group
+            print(
+                f"  {name:<20} top 1 {whole[0][group].mean():.3f}; a third removed: "
+                f"{1 - is_right[taken].mean():.1%} wrong, "
+                f"{is_right[taken].sum() / np.sum(group & ~removed):.1%} of those present right; "
+                f"all removed: {empty[1][group].mean():.1%} accepted"
+            )
+
+
+def across_laboratories(models):
+    records, spectra = (
+        spectile.read(DATA / "gcms" / f"{name}.msp.gz")
+        for name in ("massbank-ei-ri", "pnnl-library")
+    )
+    records = records.filter(pl.col("inchikey").is_not_null())
+    library, labs = Library(spectra), fitting.laboratories(records)
     pooled = np.zeros(3)
     for lab in (*SAME_PHASE, *OTHER_PHASE):
         queries = records[(labs == lab).to_numpy()]
@@ -120,18 +121,11 @@ def across_laboratories(records, examples, compounds):
 
 def main():
     warnings.simplefilter("ignore")
-    queries, library = (
-        spectile.read(DATA / "massbank" / f"gcms-{side}.msp.gz") for side in ("queries", "library")
-    )
     examples, compounds = fitting.training_examples(fitting.open_records(DATA))
-    truth = compounds_of(queries)
-    is_new = ~truth.is_in(compounds.implode()).to_numpy()
-    on_replicates("Compounds that were not fitted on", queries[is_new], library)
-    # The evidence was designed with the other half in view.
-    is_unseen = is_new & (drawn(truth, 2) == 1)
-    on_replicates("The half that played no part in the design", queries[is_unseen], library)
-    records = spectile.read(DATA / "gcms" / "massbank-ei-ri.msp.gz")
-    across_laboratories(records.filter(pl.col("inchikey").is_not_null()), examples, compounds)
+    folds = drawn(compounds, FOLDS)
+    models = [fit_model(examples[folds != n], KIND, "", fitting.SCHEDULE) for n in range(FOLDS)]
+    on_replicates(models)
+    across_laboratories(models)
 
 
 if __name__ == "__main__":

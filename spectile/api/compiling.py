@@ -12,12 +12,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import polars as pl
+
 from spectile import kernels
 from spectile.api import verb_named
 from spectile.evaluation.simulation import simulate_spectra
 from spectile.kernels.compiler import KERNELS
 from spectile.matching.searcher import all_cores
 from spectile.spectra import Spectra
+from spectile.spectra.kinds import EI
 
 COMPOUNDS = 150  # enough for a search to build an index, and for a model to be fitted
 
@@ -50,6 +53,9 @@ PARTS: dict[str, Callable[[Spectra], object]] = {
     "reverse scores": lambda spectra: _searches(spectra, "entropy", "cosine", reverse=True),
     "the benchmark": lambda spectra: _call("benchmark", spectra, setting="all", split="random"),
     "identification": lambda spectra: _call("identify", spectra, spectra),
+    "identification of EI spectra": lambda spectra: _call(
+        "identify", *[spectra.with_columns(spectrum_kind=pl.lit(EI))] * 2
+    ),
     "prediction": lambda spectra: _call("predict", spectra[:9], spectra),
 }
 if find_spec("torch") and find_spec("sklearn"):

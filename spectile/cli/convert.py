@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from spectile.api.retention import LADDER_HELP
 from spectile.cli.inspect import label_of
 from spectile.cli.verbs import given_settings, setting_options
 from spectile.errors import InputError, printable
@@ -34,6 +35,9 @@ _STEP_SETTINGS = (
     is_flag=True,
     help="Drop exact copies; with --append, also the spectra that the library has already.",
 )
+@click.option(
+    "--ladder", type=click.Path(exists=True, dir_okay=False, path_type=Path), help=LADDER_HELP
+)
 def command(
     inputs: tuple[Path, ...],
     output: Path,
@@ -41,6 +45,7 @@ def command(
     overwrite: bool,
     repair: bool,
     deduplicate: bool,
+    ladder: Path | None,
     **options: Any,
 ) -> None:
     """Write the spectra of files or folders to OUT.
@@ -55,7 +60,7 @@ def command(
 
     is_library = output_format(output) == ".zarr"
     settings = given_settings(options, _STEP_SETTINGS.split())
-    refuse_overwrite([output], inputs)
+    refuse_overwrite([output], [*inputs, ladder] if ladder else inputs)
     if append and overwrite:
         raise click.UsageError("Give --append or --overwrite, not both.")
     if append and not (is_library and output.exists()):
@@ -67,6 +72,8 @@ def command(
     stream = SourceStream(inputs, names_files=append)
 
     def prepared(batches: "Iterable[Spectra]") -> "Iterator[Spectra]":
+        if ladder:
+            batches = _indexed(batches, ladder)
         # A repair may make one record the copy of another, and the steps may make any two alike.
         if repair:
             batches = _repaired(batches)
@@ -89,6 +96,19 @@ def command(
     for message in (*stream.remarks.messages(), *notes):
         click.echo(message, err=True)
     click.echo(printable(outcome))
+
+
+def _indexed(batches: "Iterable[Spectra]", path: Path) -> "Iterator[Spectra]":
+    from spectile.formats.ladders import read_ladder
+    from spectile.spectra.retention import with_indices
+
+    ladder = read_ladder(path)
+    for batch in batches:
+        indexed = with_indices(batch, ladder)
+        click.echo(printable(indexed.finding))
+        for caution in indexed.cautions:
+            click.echo(caution, err=True)
+        yield indexed.spectra
 
 
 def _repaired(batches: "Iterable[Spectra]") -> "Iterator[Spectra]":

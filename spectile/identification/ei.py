@@ -25,7 +25,7 @@ from spectile.identification.ei_evidence import (
 from spectile.identification.identifier import Evidence
 from spectile.identification.index_evidence import IndexEvidence, index_evidence
 from spectile.identification.shortlist import Shortlist
-from spectile.kernels.ei_evidence import COSINE, EXPLAINED, MATCHED
+from spectile.kernels.ei_evidence import EXPLAINED, MATCHED
 from spectile.matching.library import Library
 from spectile.matching.methods import Pairing, resolve
 from spectile.matching.searcher import Searcher
@@ -50,8 +50,6 @@ CLOSENESS_WORTH = 2.0
 # The odds that a query is a ring isomer that the library lacks, against the candidate itself. They
 # are set, not fitted, since the records that may be fitted on hold few such compounds.
 RING_ISOMER_ODDS = 0.15
-# So are these, for each matched peak that a candidate is short of: any few peaks fit something.
-FEWEST_PEAKS, ODDS_A_PEAK = 4, 0.1
 # Parsing a structure is slow, and changes no verdict on a less probable candidate.
 WORTH_PARSING = 0.02
 
@@ -99,20 +97,18 @@ class EiIdentifier:
         indices = index_evidence(shortlist, nearest[likeliest], self.phase)
 
         # A compound's derivatives have spectra and indices of their own.
-        merits = CLOSENESS_WORTH * closeness(measures[:, COSINE])
+        merits = CLOSENESS_WORTH * closeness(measures)
         best = best_pairs(merits + indices.log_odds, shortlist.pair_offsets)
         by_index = indices.log_odds[best] + merits[best] - merits[nearest]
         slots = shortlist.pair_slots[best]
         has_isomers = _have_ring_isomers(
             shortlist.references, slots, chances * np.exp(by_index.clip(0)) >= WORTH_PARSING
         )
-        further = _further_log_odds(log_odds, by_index, has_isomers)
-        further += np.log(ODDS_A_PEAK) * (FEWEST_PEAKS - measures[best, MATCHED, None]).clip(0)
         return Evidence(
             inputs,
             _shown(shortlist, best, measures[best], indices),
             slots,
-            log_odds=further,
+            log_odds=_further_log_odds(log_odds, by_index, has_isomers),
             findings=indices.findings,
         )
 

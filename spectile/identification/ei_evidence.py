@@ -36,15 +36,16 @@ MOST_ACCURATE_PEAKS = 500
 
 # No two measurements are taken to be nearer than this, in 1 - cosine.
 LEAST_DISTANCE = 0.003
-# The background is the closeness of this nearest compound, or of a cosine that any query reaches
-# in a large library.
-BACKGROUND_RANK, CHANCE_COSINE = 5, 0.6
+# The background is the closeness of this nearest compound, but at least that of a chance match.
+BACKGROUND_RANK = 5
+# A small library cannot show how many compounds resemble a query, so more are assumed.
+LIBRARY_SIZES, CHANCE_COSINES = (30, 1000), (0.8, 0.6)
 CLOSE_ENOUGH = 3.0  # a reverse cosine above about 0.95 says no more
 
 
 class SpectralEvidence(NamedTuple):
     measures: Floats  # (pairs, MEASURES)
-    nearest: Ints  # (candidates,) the pair of each with the highest cosine
+    nearest: Ints  # (candidates,) the pair of each that is closest
     inputs: pl.DataFrame  # the model's, for each candidate
 
 
@@ -66,8 +67,11 @@ def scan_end(spectra: Spectra) -> float:
 
 def spectral_evidence(shortlist: Shortlist) -> SpectralEvidence:
     measures = _pair_measures(shortlist)
-    nearest = best_pairs(measures[:, kernel.COSINE], shortlist.pair_offsets)
-    inputs = _model_inputs(measures[nearest], shortlist.query_rows)
+    nearest = best_pairs(closeness(measures), shortlist.pair_offsets)
+    # The rows that were reached are spread over the library, so the last is near its end.
+    size = shortlist.library_rows.max(initial=0) + 1
+    chance = -np.log(1 - np.interp(np.log(size), np.log(LIBRARY_SIZES), CHANCE_COSINES))
+    inputs = _model_inputs(measures[nearest], shortlist.query_rows, float(chance))
     return SpectralEvidence(measures, nearest, inputs)
 
 
@@ -93,22 +97,26 @@ def _pair_measures(shortlist: Shortlist) -> Floats:
     return measures
 
 
-def closeness(cosines: Floats) -> Floats:
-    """It rises by 1 as the distance between two spectra falls by a factor of e."""
-    return np.asarray(-np.log(1 + LEAST_DISTANCE - cosines))
+def closeness(measures: Floats, cosine: int = kernel.COSINE) -> Floats:
+    """It rises by 1 as a pair's distance falls by a factor of e.
+
+    Any two or three peaks fit something perfectly, so few matched peaks count as distance.
+    """
+    by_chance = 1 / measures[:, kernel.MATCHED].clip(1) ** 3
+    return np.asarray(-np.log(1 - measures[:, cosine] + LEAST_DISTANCE + by_chance))
 
 
-def _model_inputs(measures: Floats, query_rows: Ints) -> pl.DataFrame:
+def _model_inputs(measures: Floats, query_rows: Ints, chance: float) -> pl.DataFrame:
     """From the measures of each candidate's best pair."""
-    table = pl.DataFrame({"query": query_rows, "own": closeness(measures[:, kernel.COSINE])})
-    own, chance = pl.col("own"), float(closeness(np.array(CHANCE_COSINE)))
+    table = pl.DataFrame({"query": query_rows, "own": closeness(measures)})
+    own = pl.col("own")
 
     ranked = own.top_k(BACKGROUND_RANK).min().over("query").clip(chance)
     background = pl.when(pl.len().over("query") >= BACKGROUND_RANK).then(ranked).otherwise(chance)
     return table.select(
         standing_out=own - background,
         lag=own.max().over("query") - own,
-        reverse=closeness(measures[:, kernel.REVERSE]).clip(max=CLOSE_ENOUGH),
+        reverse=closeness(measures, kernel.REVERSE).clip(max=CLOSE_ENOUGH),
         # Peaks beyond the library spectrum's show a heavier molecule, such as a homologue.
         heavier=np.sqrt(measures[:, kernel.BEYOND]),
     )

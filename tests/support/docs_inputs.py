@@ -6,7 +6,7 @@ from functools import cache
 
 from spectile.evaluation.simulation import simulate_spectra
 from spectile.formats.writing import write_spectra
-from tests.support import study_inputs
+from tests.support import gcms_inputs, study_inputs
 
 
 @cache
@@ -57,6 +57,7 @@ _SPLITS = "split.json split-positive-scaffold.json split-positive-compound.json"
 
 WRITERS = {
     **study_inputs.WRITERS,
+    **gcms_inputs.WRITERS,
     **dict.fromkeys(_QUERIES.split(), rows(slice(0, None, 3))),
     **dict.fromkeys(_LIBRARIES.split(), rows([row for row in range(120) if row % 3])),
     **dict.fromkeys(_DATA_SETS.split(), rows(slice(None))),
