@@ -1,6 +1,7 @@
 """Who may use the app, and what its pages may load."""
 
 import secrets
+import zlib
 from dataclasses import dataclass, field
 
 from starlette.datastructures import MutableHeaders
@@ -38,9 +39,10 @@ class Gate:
         if scope["type"] == "lifespan":
             return await self.app(scope, receive, send)
         request = HTTPConnection(scope)
-        cookie = f"spectile-{scope['server'][1]}"
         has_token = _same(request.query_params.get("token"), self.token)
-        host = request.headers.get("host")
+        host = request.headers.get("host", "")
+        # By the address in the browser, since forwarded apps may all have one port at home.
+        cookie = f"spectile-{zlib.crc32(host.encode()):x}"
         own_page = request.headers.get("origin", f"//{host}").partition("//")[2] == host
         if not (own_page and (has_token or _same(request.cookies.get(cookie), self.ticket))):
             if scope["type"] == "websocket":

@@ -7,63 +7,30 @@ from contextlib import suppress
 from typing import Any
 
 from htmltools import Tag, TagChild, tags
-from shiny import Session, reactive, ui
+from shiny import reactive, req, ui
 
 from spectile.app.data import Data
-from spectile.app.widgets import folded, hint, problem, shows
+from spectile.app.labels import as_text, help_of, label_with_unit
+from spectile.app.visit import Visit
+from spectile.app.widgets import folded, hint, link_button, problem
 from spectile.errors import InputError, unknown_name
-from spectile.matching.candidates import Candidates
-from spectile.matching.methods import AUTO, Method, Pairing, kind_of, resolve
+from spectile.matching import configs
+from spectile.matching.methods import AUTO, Layer, Method, Pairing, kind_of, resolve
 from spectile.models.sources import ModelSource
-from spectile.parameters import PARAMETERS, switch
+from spectile.parameters import PARAMETERS, checked, switch
 from spectile.similarities.aligned import BINARY_MEASURES
 from spectile.similarities.catalogue import CATALOGUE, load_plugins
 from spectile.similarities.similarity import Similarity
 
 # These name the server's files and hardware, so only whoever starts the app sets them.
 SERVER_SETTINGS = ("model", "evaluator", "device")
-CANDIDATE_SETTINGS = ["open", *Candidates.parameter_names()]
+CANDIDATE_SETTINGS = [name for name in PARAMETERS if name in configs.CANDIDATE_SETTINGS]
 _CHOICES = {
     "mode": {"hrms": "accurate mass", "nrms": "nominal mass"},
     "normalisation": {"sum": "sum", "softmax": "softmax"},
     "polarity": {"positive": "positive", "negative": "negative"},
 }
-_LABELS = {
-    "open": "Open search",
-    "library_ids": "Library ids (with commas)",
-    "smiles": "SMILES",
-    "inchi": "InChI",
-    "inchikey": "InChIKey",
-    "ms_level": "MS level",
-}
 _PROMINENT = ("tolerance", "precursor_tolerance", "open")
-
-
-def label_of(name: str) -> str:
-    return _LABELS.get(name) or name.replace("_", " ").capitalize().replace("Mz", "m/z")
-
-
-def as_text(value: Any) -> str:
-    """A plain setting as its option takes it."""
-    if isinstance(value, dict):
-        return ",".join(f"{name}={weight!r}" for name, weight in value.items())
-    if isinstance(value, list):
-        return ", ".join(value)
-    if value is None or isinstance(value, bool):
-        return str(value).lower()
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
-
-
-def options_of(name: str, settings: Mapping[str, Any]) -> list[str]:
-    """The command-line options that give this similarity and these settings."""
-    words = [] if name == AUTO else ["--similarity", name]
-    for key, value in settings.items():
-        flag = key.replace("_", "-")
-        if PARAMETERS[key].parse is switch:
-            words.append(f"--{flag}" if switch(value) else f"--no-{flag}")
-        else:
-            words += [f"--{flag}", "ids.txt" if key == "library_ids" else as_text(value)]
-    return words
 
 
 def _choices(name: str) -> dict[str, str] | None:
@@ -96,10 +63,13 @@ class Menu:
     def ui(self) -> TagChild:
         groups: dict[str, dict[str, str]] = {"Recommended": {AUTO: "Automatic"}}
         for name in list(self.takes)[1:]:
-            group = (
-                "Peaks present or absent" if name in BINARY_MEASURES else "Peaks and intensities"
-            )
-            groups.setdefault("Learned" if name == self.learned else group, {})[name] = name
+            if name == self.learned:
+                group = "Learned"
+            elif name in BINARY_MEASURES:
+                group = "Peaks present or absent"
+            else:
+                group = "Peaks and intensities"
+            groups.setdefault(group, {})[name] = name
 
         def controls(names: list[str]) -> Tag:
             others = (self._control(name) for name in names if name not in _PROMINENT)
@@ -109,19 +79,18 @@ class Menu:
             ui.input_select("similarity", "Similarity", groups),
             tags.div(*map(self._control, _PROMINENT), class_="settings"),
             ui.output_ui("method"),
-            folded("Preprocessing and scoring", controls(self.own_settings)),
-            folded("Candidates", controls(CANDIDATE_SETTINGS)),
-            ui.input_action_link("reset", "Reset the settings", class_="hint"),
+            folded("Preprocessing and scoring", controls(self.own_settings), name="scoring"),
+            folded("Candidates", controls(CANDIDATE_SETTINGS), name="limits"),
+            ui.output_ui("changed_settings"),
         ]
 
     def _control(self, name: str) -> Tag:
-        label, choices = label_of(name), _choices(name)
+        label, choices = label_with_unit(name), _choices(name)
         if choices:
             control = ui.input_select(f"set_{name}", label, {"": "automatic", **choices})
         else:
             control = ui.input_text(f"set_{name}", label, placeholder="automatic")
-        if name != "library_ids":
-            control.attrs["title"] = PARAMETERS[name].help
+        control.attrs.update({"title": help_of(name)})
         if name in CANDIDATE_SETTINGS:
             return control
         takers = [similarity for similarity, keys in self.takes.items() if name in keys]
@@ -129,70 +98,83 @@ class Menu:
 
 
 class Form:
-    def __init__(self, session: Session, menu: Menu, data: Data) -> None:
-        self.inputs, self.menu = session.input, menu
-
-        @reactive.calc
-        def method() -> Method:
-            return resolve(data.pairing(), self.layer())
-
-        self.method = method
-
-        @shows(session, "method")
-        def _describe() -> TagChild:
-            if not all(work.result() for work in data.sources.values()):
-                return None
-            try:
-                return hint(tags.b("In use: "), method().describe())
-            except InputError as error:
-                return problem(str(error))
-
-        @reactive.effect
-        def _show_defaults() -> None:
-            with suppress(InputError):
-                used = method().settings()
-                for name in menu.settings:
-                    if not _choices(name):
-                        ui.update_text(f"set_{name}", placeholder=as_text(used.get(name)))
-
-        @reactive.effect
-        @reactive.event(self.inputs.reset)
-        def _reset() -> None:
-            self._fill(AUTO, {})
-
-    def request(self) -> tuple[str, dict[str, Any]]:
-        """The similarity's name, and those of its settings that are filled in."""
-        name = self.inputs.similarity()
-        if name not in self.menu.takes:
-            raise unknown_name("similarity", str(name), self.menu.takes)
-        keys = [*self.menu.takes[name], *CANDIDATE_SETTINGS]
-        texts = {key: str(self.inputs[f"set_{key}"]() or "").strip() for key in keys}
-        settings: dict[str, Any] = {key: text for key, text in texts.items() if text}
-        if ids := settings.get("library_ids"):
-            settings["library_ids"] = re.split(r"\s*[,;]\s*", ids)
-        return name, settings | dict(self.menu.server_settings if name == self.menu.learned else {})
+    def __init__(self, visit: Visit, menu: Menu, data: Data) -> None:
+        self.visit, self.menu, self.data = visit, menu, data
+        self._pairing = reactive.calc(self._pair_files)
+        self._method = reactive.calc(self._resolve)
+        visit.shows("method")(self._describe)
+        visit.shows("changed_settings")(self._changes)
+        visit.on("reset")(lambda: self.fill({}))
+        reactive.effect(self._show_defaults)
 
     def layer(self) -> dict[str, Any]:
-        """The form as keywords of a verb."""
-        name, settings = self.request()
-        return {"similarity": name, **settings}
+        """The similarity, unless it is automatic, and those of its settings that are filled in."""
+        name, settings = self._similarity(), self._filled()
+        if ids := settings.get("library_ids"):
+            settings["library_ids"] = [word for word in re.split(r"\s*[,;]\s*", ids) if word]
+        for key, value in settings.items():
+            checked(key, value)
+        configs.user_layer(None, None, settings)  # it refuses those that contradict each other
+        if name == self.menu.learned:
+            settings |= self.menu.server_settings
+        return settings if name == AUTO else {"similarity": name, **settings}
 
-    def options(self) -> list[str]:
-        return options_of(*self.request())
+    def options_and_settings(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The layer as a verb takes it."""
+        settings = self.layer()
+        similarity = settings.pop("similarity", None)
+        return ({"similarity": similarity} if similarity else {}), settings
 
-    def use(self, method: Method, pairing: Pairing) -> None:
-        """Fill in whatever `method` has that its similarity would not have anyway."""
-        settings = method.settings()
-        name = settings.pop("similarity")
-        mode = {key: settings[key] for key in ["mode"] if key in settings}
-        defaults = resolve(pairing, mode, {"similarity": name}).settings()
-        self._fill(name, mode | {k: v for k, v in settings.items() if v != defaults[k]})
-
-    def _fill(self, name: str, settings: Mapping[str, Any]) -> None:
-        ui.update_select("similarity", selected=name)
+    def fill(self, layer: Layer) -> None:
+        """Show these settings, and leave all others automatic."""
+        ui.update_select("similarity", selected=layer.get("similarity", AUTO))
         for key in self.menu.settings:
-            text = as_text(settings[key]) if key in settings else ""
+            text = as_text(layer[key]) if key in layer else ""
             if _choices(key):
-                ui.update_select(f"set_{key}", selected=text)
+                chosen = as_text(checked(key, text)) if text else ""
+                ui.update_select(f"set_{key}", selected=chosen)
             else:
                 ui.update_text(f"set_{key}", value=text)
+
+    def _similarity(self) -> str:
+        if (name := self.visit.text("similarity")) not in self.menu.takes:
+            raise unknown_name("similarity", name, self.menu.takes)
+        return name
+
+    def _filled(self) -> dict[str, Any]:
+        keys = [*self.menu.takes[self._similarity()], *CANDIDATE_SETTINGS]
+        return {key: text for key in keys if (text := self.visit.text(f"set_{key}"))}
+
+    def _pair_files(self) -> Pairing | None:
+        try:
+            queries, library = self.data.source("queries"), self.data.source("library")
+        except InputError:
+            return None
+        return Pairing(queries.library.spectra, library.library)
+
+    def _resolve(self) -> Method | None:
+        """None while a file is missing, and InputError for a wrong setting."""
+        layer, pairing = self.layer(), self._pairing()
+        return None if pairing is None else resolve(pairing, layer)
+
+    def _describe(self) -> TagChild:
+        try:
+            method = self._method()
+        except InputError as error:
+            return problem(str(error))
+        return hint(tags.b("In use: "), method.describe()) if method else None
+
+    def _changes(self) -> TagChild:
+        """Folded settings count too, so none is forgotten."""
+        changed = len(self._filled()) + (self._similarity() != AUTO)
+        req(changed)
+        reset = link_button("Reset", "reset")
+        return hint("1 setting is" if changed == 1 else f"{changed} settings are", " set. ", reset)
+
+    def _show_defaults(self) -> None:
+        with suppress(InputError):
+            used = method.settings() if (method := self._method()) else {}
+            for name in self.menu.settings:
+                if not _choices(name):
+                    shown = as_text(used[name]) if name in used else "automatic"
+                    ui.update_text(f"set_{name}", placeholder=shown)

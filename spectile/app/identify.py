@@ -1,264 +1,259 @@
-"""The page that searches a library and shows each hit."""
+"""The first page: one row for each feature, named at the error rate that the visitor chooses."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import polars as pl
-from htmltools import Tag, TagChild, tags
-from shiny import Session, reactive, req, ui
+from htmltools import TagChild, tags
+from shiny import reactive, ui
 
-from spectile.api.search import search as search_verb
+from spectile.api.identify import identify
 from spectile.app import widgets
+from spectile.app.abundances import abundances_of
+from spectile.app.calls import Call, Finished, saved_files, table_file, zipped
 from spectile.app.data import Data
-from spectile.app.form import Form, label_of
-from spectile.app.grid import ROW, Grid, grid_filter, grid_ui
-from spectile.app.mirror_view import Pair, mirror_ui, serve_mirror
-from spectile.app.opinion import MODEL_TITLES, serve_opinion
-from spectile.app.work import Work
-from spectile.errors import InputError
-from spectile.formats.outputs import write_table
-from spectile.formats.reading import Reading
-from spectile.matching.library import Library
-from spectile.matching.methods import Method
-from spectile.parameters import checked, number, positive_count
-from spectile.reports.structures import pubchem_link, structure_svg
-from spectile.results.hits import Hits
-from spectile.spectra import Spectra
+from spectile.app.family import family_ui, serve_family
+from spectile.app.feature import candidate_columns, feature_columns, verdict_of
+from spectile.app.form import Menu
+from spectile.app.grid import ROW, Grid, Sheet, grid_filter, grid_ui
+from spectile.app.labels import label_with_unit
+from spectile.app.match_view import match_ui, serve_match
+from spectile.app.mirror_view import Pair, Side
+from spectile.app.runner import Runner
+from spectile.app.sources import Source
+from spectile.app.unknown import serve_unknown
+from spectile.app.visit import Visit
+from spectile.identification.levels import ISOMERS, PUTATIVE
+from spectile.identification.ranking import Ranking
+from spectile.matching.methods import Pairing, resolve
+from spectile.parameters import number
+from spectile.results.identifications import Identifications
+from spectile.results.result import Result
+from spectile.similarities.similarity import Alignment
 
-DEFAULT_TOP = 10
-MOST_HITS = 5_000_000
-TABLE_FORMATS = {"csv": "CSV", "tsv": "TSV", "parquet": "Parquet"}
-TITLES = {
-    "query_id": "Query",
-    "feature_id": "Feature",
-    "rank": "Rank",
-    "name": "Compound",
-    **MODEL_TITLES | {"score": "Score"},
-    "matched_peaks": "Matched peaks",
-    "precursor_difference": "Precursor \N{GREEK CAPITAL LETTER DELTA}",
-    "formula": "Formula",
-    "library_id": "Library spectrum",
-    "reason": "Why no hit",
-}
+DEFAULT_FDR = identify.options["fdr"].default
+HIGHEST_ON_SLIDER = 30  # per cent
+# The verb's options that a visitor may type.
+TYPED = tuple(
+    name for name in ("precursor_tolerance", "group", "phase") if name in identify.options
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
-    """A search as the page shows it."""
+class _RankedPair(Pair):
+    """A candidate, aligned as its evidence saw it."""
 
-    result: Hits
+    ranking: Ranking
 
-    @classmethod
-    def run(cls, queries: Reading, library: Library, top: int, **keywords: Any) -> "Search":
-        top = min(top, len(library))
-        if top * len(queries.spectra) > MOST_HITS:
-            raise InputError(
-                f"That is up to {top * len(queries.spectra):,} hits, and the app holds "
-                f"{MOST_HITS:,}. Ask for fewer, or use the command below."
-            )
-        result = search_verb.quietly(queries, library, top=top, **keywords)
-        result.table()  # on this thread, not the page's
-        return cls(result)
+    follows_method = False
 
     @property
-    def hits(self) -> pl.DataFrame:
-        return self.result.table()
+    def caption(self) -> str:
+        return "identify's score of the fragments"
 
-    @property
-    def method(self) -> Method:
-        return self.result.method
+    @cached_property
+    def alignment(self) -> Alignment:
+        return self.ranking.align(self.upper.row, self.lower.spectrum)
 
-    def titles(self) -> dict[str, str]:
-        """The columns worth showing."""
-        filled = (name for name in TITLES if name in self.hits.columns and self.hits[name].count())
-        titles = {name: TITLES[name] for name in filled}
-        if "score" in titles:
-            titles["score"] = self.method.similarity.score_title
-        return titles
 
-    def file(self, kind: str) -> bytes:
-        with TemporaryDirectory() as folder:
-            write_table(self.hits, path := Path(folder, f"hits.{kind}"))
-            return path.read_bytes()
+def identify_settings_ui() -> TagChild:
+    def control(name: str) -> TagChild:
+        box = ui.input_text(f"identify_{name}", label_with_unit(name), placeholder="automatic")
+        box.attrs["title"] = identify.options[name].help
+        return box
+
+    explained = widgets.hint("Identify weighs several scores itself. Search has all the settings.")
+    return widgets.folded("Settings", *map(control, TYPED), explained, name="identify_settings")
 
 
 def identify_ui() -> TagChild:
+    percent = f"{100 * DEFAULT_FDR:g}"
+    slider = tags.input(
+        {"data-moves": "fdr", "aria-label": "Error rate"},
+        widgets.UNBOUND,
+        type="range",
+        min="1",
+        max=str(HIGHEST_ON_SLIDER),
+        value=percent,
+    )
+    rate = ui.input_text("fdr", "Error rate (%)", percent, width="auto").add_class("short")
+    rate.attrs["title"] = identify.options["fdr"].help
     start = tags.div(
-        ui.input_action_button("search", "Search", class_="btn-primary"),
-        ui.input_numeric("top", "Hits for each query", DEFAULT_TOP, min=1, width="auto"),
-        tags.div(ui.output_ui("search_status"), class_="grow"),
+        ui.input_action_button("identify", "Identify", class_="btn-primary"),
+        rate,
+        slider,
+        tags.div(ui.output_ui("identify_status"), class_="grow"),
         class_="bar",
     )
+    saving = widgets.downloads("Save", {"features_csv": "CSV", "features_zip": "all"})
     filters = tags.div(
-        grid_filter("hits", "Filter by name, formula or id"),
-        ui.input_text("least_score", "Score at least", placeholder="any", width="auto"),
-        ui.input_checkbox("best_only", "Best hit only", width="auto"),
-        widgets.downloads("Save all hits", {f"hits_{k}": v for k, v in TABLE_FORMATS.items()}),
+        grid_filter("features", "Filter by id, name or m/z"),
+        ui.input_checkbox("accepted_only", "Accepted only", width="auto"),
+        widgets.link_button("Show the report", "identify_report"),
+        saving,
         class_="bar",
     )
-    plot = widgets.when("hit", mirror_ui("hit_plot", "processed"))
+    feature = [
+        ui.output_ui("verdict"),
+        widgets.when("candidates", widgets.hint("Candidates and evidence"), grid_ui("candidates")),
+        match_ui("candidate"),
+        ui.output_ui("unknown"),
+        ui.output_ui("abundances"),
+        family_ui(),
+    ]
     return [
         start,
-        ui.output_ui("search_notes"),
-        widgets.when(
-            "hits",
-            filters,
-            grid_ui("hits"),
-            tags.div(tags.div(plot, ui.output_ui("no_hit")), ui.output_ui("hit"), class_="split"),
-        ),
-        ui.output_ui("search_command"),
+        ui.output_ui("identify_old"),
+        ui.output_ui("identify_notes"),
+        widgets.when("identify_done", filters, grid_ui("features"), *feature),
+        ui.output_ui("identify_command"),
     ]
 
 
-def metadata_of(spectrum: Spectra) -> Tag:
-    precursor, fields = spectrum.precursor_mz[0], spectrum.metadata.row(0, named=True)
-    known: dict[str, Any] = {"id": fields.pop("id")}
-    known |= {"precursor m/z": precursor if np.isfinite(precursor) else None}
-    known |= {"peaks": len(spectrum.mz), **fields}
-    return widgets.facts(
-        (label_of(name)[:60], str(value)[:2000])
-        for name, value in known.items()
-        if value is not None
-    )
+def _perform(call: Call[Identifications], workers: int) -> Finished[Identifications]:
+    result = call.run(workers)
+    result.table(), result.candidates
+    return Finished(call, result)
 
 
-def _compound(pair: Pair, hit: dict[str, Any], titles: dict[str, str]) -> Tag:
-    reference, drawing = pair.reference, structure_svg(pair.reference)
-    scores = [f"{titles[name]} {hit[name]:.3f}" for name in MODEL_TITLES if name in titles]
-    link = pubchem_link(reference)
-    return tags.div(
-        tags.h6(hit["name"] or hit["formula"] or hit["library_id"]),
-        widgets.hint(", ".join(scores)),
-        ui.output_ui("opinion"),
-        widgets.picture(drawing, "svg", "Structure") if drawing else widgets.hint("No structure."),
-        tags.div(
-            link and tags.a("PubChem", href=link, target="_blank", rel="noopener noreferrer"),
-            tags.button("Open in Compare", {"data-input": "to_compare", "data-value": "1"}),
-            class_="links",
-        ),
-        tags.div(
-            tags.b("Library spectrum"),
-            metadata_of(reference),
-            tags.b("Query"),
-            metadata_of(pair.query),
-            class_="metadata",
-        ),
-        class_="compound",
-    )
-
-
-def serve_identify(
-    session: Session, data: Data, form: Form, workers: int, compare: Callable[[int, int], None]
-) -> None:
-    inputs, work, asked = session.input, Work[Search](), reactive.Value(False)
-
-    def search() -> Search:
-        return widgets.needed(work.result())
-
-    @reactive.effect
-    @reactive.event(inputs.search)
-    def _ask() -> None:
-        asked.set(True)
-
-    @reactive.effect
-    def _search() -> None:
-        req(asked() and not data.busy)  # a search asked for during the reading waits for it
-        asked.set(False)
-        try:
-            top = checked("Hits for each query", inputs.top(), positive_count)
-            sides = data.source("queries").reading, data.source("library").library
-            work.start(partial(Search.run, *sides, top, workers=workers, **form.layer()))
-        except InputError as error:
-            work.settle(error=str(error))
-
-    @reactive.effect(priority=1)
-    def _forget_hits_of_other_files() -> None:
-        for source in data.sources.values():
-            source.result()
-        work.settle()
-
-    @widgets.shows(session, "search_status")
-    def _status() -> TagChild:
-        if work.busy() or (done := work.result()) is None:
-            return widgets.status(work, "Searching...")
-        found, missed = (done.hits["rank"] == 1).sum(), done.hits["reason"].count()
-        summary = tags.b(f"{found:,} of {found + missed:,} queries have a hit. ")
-        return tags.div(summary, widgets.hint(f"Searched with {done.method.describe()}."))
-
-    @widgets.shows(session, "search_notes")
-    def _notes() -> TagChild:
-        if done := work.result():
-            return widgets.notes(done.result.record.remarks.notes)
-        return widgets.welcome(
-            "Identify spectra in a library",
-            "Upload your spectra and a library on the left, or load the example data, and press "
-            "Search. The settings adapt to MS/MS or EI spectra. Then click a hit to see it.",
+class IdentifyPage:
+    def __init__(
+        self,
+        visit: Visit,
+        data: Data,
+        menu: Menu,
+        compare: Callable[[Pair], None],
+        show: Callable[[Result, str], None],
+    ) -> None:
+        self.visit, self.data = visit, data
+        perform = partial(_perform, workers=visit.workers)
+        self.runner = Runner(visit, data, "identify", self._plan, perform, at_once=True)
+        self._result = reactive.calc(self._at_error_rate)
+        self._table = reactive.calc(lambda: self._result().table().with_row_index(ROW))
+        self.features = Grid(visit, "features", self._feature_sheet, best_first="probability")
+        self._own = reactive.calc(self._own_candidates)
+        self.candidates = Grid(visit, "candidates", self._candidate_sheet, has_filter=False)
+        serve_match(visit, "candidate", menu, reactive.calc(self._pair), compare)
+        serve_family(visit, lambda: self._done().call.queries, self._result, self._query_row)
+        serve_unknown(visit, reactive.calc(self._unnamed))
+        visit.on("family_node")(self._open_node)
+        visit.on("identify_report")(lambda: show(self._result(), "This tab's identification"))
+        visit.flag("candidates", lambda: self._own().height)
+        visit.shows("identify_status")(self._status)
+        visit.shows("identify_notes")(self._notes)
+        visit.shows("identify_command")(self._command)
+        visit.shows("verdict")(lambda: verdict_of(self._feature()))
+        visit.shows("abundances")(self._abundances)
+        table = Identifications.FILES[0]
+        visit.offer(
+            "features_csv", table, lambda: partial(table_file, self._result().table(), "csv")
         )
+        visit.offer("features_zip", "identified.zip", self._zip)
 
-    @reactive.calc
-    def rows() -> pl.DataFrame:
-        hits = search().hits.with_row_index(ROW)
-        if inputs.best_only():
-            hits = hits.filter(pl.col("rank").fill_null(1) == 1)
+    def _plan(self) -> Call[Identifications]:
+        """Without the error rate, which needs no new run."""
+        sides = self.data.source("queries"), self.data.source("library")
+        options = {name: text for name in TYPED if (text := self.visit.text(f"identify_{name}"))}
+        for name, text in options.items():
+            identify.options[name].checked(name, text)
+        return Call(identify, *sides, options, attachments=self.data.attached(identify))
+
+    def _done(self) -> Finished[Identifications]:
+        return widgets.needed(self.runner.finished())
+
+    def _error_rate(self) -> tuple[float, str]:
+        """As a share, with what is wrong with the typed one."""
+        text = self.visit.text("fdr")
         try:
-            return hits.filter(pl.col("score") >= number(inputs.least_score()))
-        except ValueError:  # empty, or half typed
-            return hits
+            if 0 <= (percent := number(text.removesuffix("%"))) <= 100:
+                return round(percent / 100, 12), ""
+        except ValueError:
+            pass
+        wrong = f"The error rate must be from 0 to 100 %, not {text!r}."
+        return DEFAULT_FDR, f"{wrong} The list is at {100 * DEFAULT_FDR:g} %."
 
-    grid = Grid(session, "hits", rows, lambda: search().titles())
+    def _at_error_rate(self) -> Identifications:
+        result, (fdr, _) = self._done().result, self._error_rate()
+        return result if fdr == result.fdr else result.at(fdr)
 
-    @reactive.calc
-    def hit() -> dict[str, Any]:
-        done, row = work.result(), grid.chosen()
-        if done is None or row is None or not 0 <= row < done.hits.height:
-            return {}
-        return done.hits.row(row, named=True)
+    def _feature_sheet(self) -> Sheet:
+        rows = self._table()
+        columns = feature_columns(self._result(), rows)
+        if self.visit.value("accepted_only"):
+            rows = rows.filter(pl.col("level").is_not_null())
+        return Sheet(self._done(), rows, columns)
 
-    @reactive.calc
-    def pair() -> Pair | None:
-        if hit().get("library_row") is None:
+    def _feature(self) -> dict[str, Any]:
+        return widgets.needed(self.features.chosen())
+
+    def _query_row(self) -> int:
+        row = widgets.needed(self._feature()["query_row"])
+        return self._done().call.queries.row_of(row)
+
+    def _unnamed(self) -> tuple[Side, Source] | None:
+        """The chosen spectrum and the library, if it has a precursor but no name."""
+        feature, call = self._feature(), self._done().call
+        if feature["name"] is not None or feature["precursor_mz"] is None:
             return None
-        done, places = search(), (hit()["query_row"], hit()["library_row"])
-        query = done.result.queries.spectra[done.result.queries.row_of(places[0])]
-        library = data.source("library").reading
-        return Pair(query, library.spectra[library.row_of(places[1])], done.method, (done, places))
+        return Side(call.queries, self._query_row(), "Query"), call.library
 
-    serve_mirror(session, "hit_plot", pair)
-    if form.menu.learned == "ms2deepscore":
-        serve_opinion(session, form.menu.server_settings, pair)
-    widgets.flag(session, "hits", work.result)
-    widgets.flag(session, "hit", pair)
-
-    @widgets.shows(session, "hit")
-    def _hit() -> TagChild:
-        return _compound(shown, hit(), search().titles()) if (shown := pair()) else None
-
-    @widgets.shows(session, "no_hit")
-    def _no_hit() -> TagChild:
-        reason = widgets.needed(hit().get("reason"))
-        return widgets.welcome(
-            f"No hit for {hit()['query_id'] or 'this record'}", f"Why: {reason}."
+    def _own_candidates(self) -> pl.DataFrame:
+        """The chosen feature's, each compound once, with the spectrum that makes it likeliest."""
+        candidates, feature = self._done().result.candidates, self.features.chosen()
+        rows = candidates.with_row_index(ROW).filter(
+            pl.col("feature_row").eq_missing(feature and feature[ROW])
         )
+        rows = rows.sort("probability", descending=True, maintain_order=True)
+        compound = pl.coalesce(pl.col("inchikey").str.head(14), "name")
+        return rows.filter(compound.is_first_distinct())
 
-    @reactive.effect
-    @reactive.event(inputs.to_compare)
-    def _compare() -> None:
-        req(pair())
-        sides = zip(("queries", "library"), ("query_row", "library_row"), strict=True)
-        compare(*(data.source(role).reading.row_of(hit()[column]) for role, column in sides))
+    def _candidate_sheet(self) -> Sheet:
+        rows = self._own()
+        return Sheet(self._done(), rows, candidate_columns(self._done().result, rows))
 
-    @widgets.shows(session, "search_command")
-    def _command() -> TagChild:
-        top = [] if inputs.top() in (None, DEFAULT_TOP) else ["--top", str(inputs.top())]
-        return widgets.command_line(["search", *data.arguments(), *form.options(), *top])
+    def _pair(self) -> Pair | None:
+        done = self.runner.finished()
+        if not done or not (candidate := self.candidates.chosen()):
+            return None
+        query = Side.of_result(done.call.queries, candidate["query_row"], "Query")
+        reference = Side.of_result(done.call.library, candidate["library_row"], "Library")
+        method = resolve(Pairing(query.spectrum, reference.source.library))
+        return _RankedPair(query, reference, method, done.result.ranking)
 
-    def file(kind: str) -> Callable[[], bytes]:
-        return partial(search().file, kind)
+    def _abundances(self) -> TagChild:
+        return abundances_of(widgets.needed(self._done().result.study), self._query_row())
 
-    for kind in TABLE_FORMATS:
-        widgets.offer(session, f"hits_{kind}", f"hits.{kind}", partial(file, kind))
+    def _open_node(self) -> None:
+        ui.update_checkbox("accepted_only", value=False)
+        self.features.choose(int(self.visit.value("family_node")))
+
+    def _status(self) -> TagChild:
+        status = self.runner.status("Identifying...") or widgets.problem(self._error_rate()[1])
+        if status or not self.runner.finished():
+            return status
+        levels = self._table()["level"]
+        named, isomers = ((levels == level).sum() for level in (PUTATIVE, ISOMERS))
+        counts = f"{named:,} of {len(levels):,} features named, and {isomers:,} as isomers."
+        promise = f"Up to {100 * self._result().fdr:g} % of them are expected to be wrong."
+        return tags.div(tags.b(counts), widgets.hint(promise))
+
+    def _notes(self) -> TagChild:
+        if not (done := self.runner.finished()):
+            return widgets.welcome(
+                "Identify spectra in a library",
+                "Upload or paste your spectra, add a library, and press Identify; or load the "
+                "example data. Each feature gets a probability, and a name if that is high enough.",
+            )
+        record = done.result.record
+        found = widgets.folded("What the run found", widgets.notes(record.findings))
+        return [widgets.warnings(record.remarks.notes), found if record.findings else None]
+
+    def _command(self) -> TagChild:
+        fdr, _ = self._error_rate()
+        return self.runner.command(*([] if fdr == DEFAULT_FDR else ["--fdr", f"{fdr:g}"]))
+
+    def _zip(self) -> Callable[[], bytes]:
+        result = self._result()
+        return lambda: zipped("identified", saved_files(result))

@@ -1,64 +1,65 @@
 """The pieces that the pages share. Users' text enters a page only as the text of a tag."""
 
-import asyncio
 import shlex
-from base64 import b64encode
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from htmltools import Tag, TagChild, tags
-from shiny import Session, render, ui
+import orjson
+from htmltools import HTML, Tag, TagChild, tags
+from shiny import ui
 from shiny.types import SilentException
 
 from spectile.app.work import Work
-from spectile.reports.tables import Table
+from spectile.reports.page import POLICY, part_html
+from spectile.reports.sections import Part, Picture
 
-View = Callable[[], TagChild]
+UNBOUND = {"data-shiny-no-bind-input": ""}  # a control that app.js serves, and Shiny leaves alone
+SHOWN_WARNINGS = 3
+
 Value = TypeVar("Value")
 
 
-def _named(function: Callable[[], Value]) -> Callable[[], Value]:
-    """Shiny takes a function's name as an id, which that of a lambda cannot be."""
-
-    def view() -> Value:
-        return function()
-
-    return view
-
-
-def shows(session: Session, name: str) -> Callable[[View], object]:
-    """Make a function the view of `ui.output_ui(name)`."""
-    return lambda view: session.output(id=name)(render.ui(_named(view)))
-
-
-def offer(
-    session: Session, name: str, file: str, prepare: Callable[[], Callable[[], bytes]]
-) -> None:
-    """Serve the link `name`. `prepare` reads the page's state; what it returns runs on a thread."""
-
-    async def contents() -> AsyncIterator[bytes]:
-        yield await asyncio.to_thread(prepare())
-
-    session.output(id=name, suspend_when_hidden=False)(
-        render.download_link(filename=file)(contents)
-    )
-
-
-def downloads(title: str, links: dict[str, str]) -> Tag:
+def downloads(title: str, links: Mapping[str, str]) -> Tag:
     return tags.span(
         title, *(ui.download_link(*link) for link in links.items()), class_="downloads"
     )
+
+
+def link_button(text: str, control: str, value: object = 1, disabled: bool = False) -> Tag:
+    """A button that looks like a link, and sends its value as an event of `control`."""
+    sends = {"data-input": control, "data-value": str(value)}
+    return tags.button(sends, text, type="button", class_="link", disabled=disabled)
+
+
+def chooser(control: str, label: str, choices: Mapping[str, str], chosen: str) -> Tag:
+    """A list whose state the server keeps. A choice is an event of `control`."""
+    options = (
+        tags.option(text, value=key, selected=key == chosen) for key, text in choices.items()
+    )
+    box = tags.select(UNBOUND, {"data-choice": control}, *options, id=control, class_="form-select")
+    return tags.label(label, box, class_="chooser")
 
 
 def problem(message: str) -> Tag | None:
     return tags.div(message, class_="problem", role="alert") if message else None
 
 
+def warnings(lines: Sequence[str]) -> Tag | None:
+    """The first are always in view."""
+    if not lines:
+        return None
+    first, rest = lines[:SHOWN_WARNINGS], lines[SHOWN_WARNINGS:]
+    more = folded(f"{len(rest):,} more", *map(tags.div, rest)) if rest else None
+    return tags.div(*map(tags.div, first), more, class_="warning")
+
+
+def working(doing: str) -> Tag:
+    spinner = tags.span(class_="spinner-border spinner-border-sm")
+    return tags.div(spinner, f" {doing}", class_="working", role="status")
+
+
 def status(work: Work[Any], doing: str) -> Tag | None:
-    if work.busy():
-        spinner = tags.span(class_="spinner-border spinner-border-sm")
-        return tags.div(spinner, f" {doing}", class_="working", role="status")
-    return problem(work.error())
+    return working(doing) if work.busy() else problem(work.error())
 
 
 def hint(*text: TagChild) -> Tag:
@@ -69,39 +70,41 @@ def welcome(title: str, text: str) -> Tag:
     return tags.div(tags.h5(title), tags.p(text), class_="welcome")
 
 
-def folded(title: str, *contents: TagChild) -> Tag:
-    return tags.details(tags.summary(title), *contents)
+def folded(title: TagChild, *contents: TagChild, name: str | None = None) -> Tag:
+    """With a `name`, it is as open after a reload as it was."""
+    return tags.details(tags.summary(title), *contents, id=name)
 
 
 def notes(lines: Sequence[str]) -> Tag | None:
     return tags.ul(*map(tags.li, lines), class_="notes") if lines else None
 
 
-def command_line(words: Iterable[str]) -> Tag:
-    copy = tags.button("Copy", type="button", class_="btn btn-sm btn-link copy")
+def command_line(words: Iterable[str], title: str = "In a terminal") -> Tag:
+    copy = tags.button("Copy", type="button", class_="link copy")
     line = tags.code(shlex.join(["spectile", *words]))
-    return tags.div(tags.span("In a terminal"), line, copy, class_="command")
+    return tags.div(tags.span(title), line, copy, class_="command")
 
 
-def picture(contents: bytes, kind: str, description: str) -> Tag:
-    """As an image, in which not even an SVG can run or load anything."""
-    media = "svg+xml" if kind == "svg" else kind
-    source = f"data:image/{media};base64,{b64encode(contents).decode()}"
-    return tags.img(src=source, alt=description, draggable="false")
+def image(picture: Picture) -> Tag:
+    return tags.img(src=picture.address, alt=picture.name or picture.caption, draggable="false")
 
 
-def small_table(table: Table) -> Tag:
-    def cell(tag: Callable[..., Tag], text: str, row: int, column: int) -> Tag:
-        styles = ["number"] * (column >= table.labels) + ["best"] * ((row, column) in table.best)
-        return tag(text, class_=" ".join(styles))
+def report_part(part: Part) -> Tag:
+    return tags.div(HTML(part_html(part)), class_="report-part")
 
-    head = tags.tr(*(cell(tags.th, text, -1, place) for place, text in enumerate(table.header)))
-    body = [
-        tags.tr(*(cell(tags.td, text, row, place) for place, text in enumerate(cells)))
-        for row, cells in enumerate(table.rows)
-    ]
-    whole = tags.table(tags.thead(head), tags.tbody(*body), class_="table table-sm")
-    return tags.div(tags.h6(table.title), whole, class_="small-table")
+
+def report_frame(page: str) -> Tag:
+    """A whole report. It may be an uploaded one, so it can run nothing and load nothing."""
+    policy = f'<!doctype html><meta http-equiv="Content-Security-Policy" content="{POLICY}">'
+    return tags.iframe(srcdoc=policy + page, sandbox="", title="The report", class_="report")
+
+
+def explorer(data: Mapping[str, Any], chosen: int | None = None, opens: str = "") -> Tag:
+    """A network. With a `chosen` node it is one family, and opening a node is an event."""
+    about = {"data-network": orjson.dumps(data).decode(), "data-opens": opens}
+    if chosen is not None:
+        about["data-chosen"] = str(chosen)
+    return tags.div(about, class_="explorer")
 
 
 def facts(pairs: Iterable[tuple[str, TagChild]]) -> Tag:
@@ -118,8 +121,3 @@ def needed(value: Value | None) -> Value:
 def when(name: str, *contents: TagChild) -> Tag:
     """Contents that show while the flag of this name is up."""
     return ui.panel_conditional(f"output.is_{name} == 'yes'", *contents)
-
-
-def flag(session: Session, name: str, condition: Callable[[], object]) -> None:
-    text = render.text(_named(lambda: "yes" if condition() else "no"))
-    session.output(id=f"is_{name}", suspend_when_hidden=False)(text)

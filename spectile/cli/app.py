@@ -51,6 +51,14 @@ _OF_THE_MODEL = ("model", "evaluator", "device")
     help="The limit for one upload.",
 )
 @click.option(
+    "--keep",
+    default=60.0,
+    show_default=True,
+    type=click.FloatRange(0, 7 * 24 * 60),
+    metavar="MINUTES",
+    help="How long a tab's files and results are kept after it closes.",
+)
+@click.option(
     "--workers",
     type=click.IntRange(1, 1024),
     metavar="N",
@@ -62,6 +70,7 @@ def command(
     library: tuple[str, ...],
     results: Path,
     max_upload: int,
+    keep: float,
     workers: int | None,
     **options: str | None,
 ) -> None:
@@ -81,18 +90,19 @@ def command(
     except OSError as error:
         raise InputError(f"Cannot use port {port}: {error.strerror}. Choose another.") from None
 
-    from spectile.app.data import Source
     from spectile.app.site import Site, create_app, serve
-    from spectile.formats.reading import read_files
+    from spectile.app.sources import Source
+    from spectile.matching.library import Library
     from spectile.matching.searcher import all_cores
 
-    source = Source(read_files(library).fragment_spectra(), list(library)) if library else None
+    source = Source(Library(list(library)), list(library)) if library else None
     token = token or secrets.token_urlsafe(24)
-    app = create_app(Site(token, source, settings, results, max_upload, workers or all_cores()))
+    site = Site(token, source, settings, results, max_upload, keep, workers or all_cores())
+    app = create_app(site)
     address = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
     click.echo(f"The app is at {address}\nCtrl-C stops it.")
     with listener, suppress(KeyboardInterrupt):
-        serve(app, listener)
+        serve(site, app, listener)
 
 
 command.params += setting_options(_OF_THE_MODEL)

@@ -1,6 +1,7 @@
 """Identification accuracy as tables and a plot."""
 
-from typing import TYPE_CHECKING, Any
+import textwrap
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -10,8 +11,17 @@ from spectile.reports.tables import Table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+MARKERS = "osD^v<>PX"
+DASHES = ("-", ":", "-.")
+MOST_BANDS = 4  # more would hide the curves; the table has every interval
+
 
 FLOOR = "precursor alone"
+_MEANINGS = {
+    "Queries": "The spectra whose compound is known.",
+    "Top 1": "The share of them whose best hit is the right compound.",
+    "Top 5": "The share whose right compound is among the best 5 hits; likewise Top 10.",
+}
 
 
 def accuracy_tables(title: str, by_rank: pl.DataFrame) -> list[Table]:
@@ -40,7 +50,8 @@ def accuracy_tables(title: str, by_rank: pl.DataFrame) -> list[Table]:
         rows.append([FLOOR, f"{first['n']:,}", *floors])
         caption = "The last row ranks the candidates by their precursor m/z, and uses no peak."
     header = ["Method", "Queries", *headings]
-    tables = [Table(f"{title}, with 95 % intervals", header, rows, best=best, caption=caption)]
+    title = f"{title}, with 95 % intervals"
+    tables = [Table(title, header, rows, best=best, caption=caption, meanings=_MEANINGS)]
     if 0 < first["n_present"] < first["n"]:
         present = [
             [row["method"], f"{row['n_present']:,}", *(f"{row[f'{n}_present']:.3f}" for n in names)]
@@ -55,22 +66,31 @@ def accuracy_tables(title: str, by_rank: pl.DataFrame) -> list[Table]:
 def plot_accuracy_by_rank(by_rank: pl.DataFrame) -> "Figure":
     from matplotlib.ticker import MaxNLocator
 
-    from spectile.reports.figures import new_figure
+    from spectile.reports.figures import COLOURS, new_figure
 
-    figure, (axes,) = new_figure()
-    for place, curve in enumerate(by_rank.partition_by("method", maintain_order=True)):
-        ranks, marker = curve["rank"], "osD^v<>P"[place % 8]
-        style: dict[str, Any] = {"markersize": 4, "markevery": max(len(ranks) // 20, 1)}
-        (line,) = axes.plot(
-            ranks, curve["accuracy"], marker=marker, label=curve["method"][0], **style
+    curves = by_rank.partition_by("method", maintain_order=True)
+    has_bands = len(curves) <= MOST_BANDS
+    figure, (axes,) = new_figure(size=(8.4, max(4.4, 0.22 * len(curves) + 1)))
+    colours = COLOURS[:-1]  # yellow is too pale for a line
+    for place, curve in enumerate(curves):
+        ranks, (turn, colour) = curve["rank"], divmod(place, len(colours))
+        axes.plot(
+            ranks,
+            curve["accuracy"],
+            color=colours[colour],
+            linestyle=DASHES[turn % len(DASHES)],
+            marker=MARKERS[place % len(MARKERS)],
+            markersize=4,
+            markevery=max(len(ranks) // 20, 1),
+            label=textwrap.fill(curve["method"][0], 28),
         )
-        axes.fill_between(
-            ranks, curve["low"], curve["high"], color=line.get_color(), alpha=0.15, lw=0
-        )
+        if has_bands:
+            low, high = curve["low"], curve["high"]
+            axes.fill_between(ranks, low, high, color=colours[colour], alpha=0.15, lw=0)
     if curve["precursor_alone"].count():
         axes.plot(ranks, curve["precursor_alone"], "--", color="grey", label=FLOOR)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="Rank", ylabel="Share of queries identified by this rank")
-    axes.set_title("Accuracy against rank, with 95 % intervals")
-    axes.legend(loc="lower right", frameon=False)
+    axes.set_title(f"Accuracy against rank{', with 95 % intervals' if has_bands else ''}")
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, handlelength=3)
     return figure

@@ -106,8 +106,9 @@ def title_of(verb: str) -> str:
     return _TITLES.get(verb, verb.capitalize())
 
 
-def table_html(table: Table) -> str:
-    return _Markup().part(table)
+def part_html(part: Part) -> str:
+    """One part by itself, for a notebook or the app."""
+    return _Markup().part(part)
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,20 @@ from spectile.identification.levels import ISOMERS, PUTATIVE
 from spectile.identification.network_labels import ANALOGUE
 from spectile.identification.studies.study import UNMATCHED_FILE
 from spectile.matching.methods import Method
+from spectile.reports.explorer import EXPLORER, explorer_page, network_data, with_statuses
 from spectile.reports.tables import Table
 from spectile.results.destination import Destination
 from spectile.results.result import Result
+
+_MEANINGS = {
+    "Nodes": "One for each spectrum.",
+    "Edges": "Each joins two similar spectra.",
+    "Components": "Molecular families: sets of nodes that edges connect.",
+    "Largest": "The nodes of the largest family.",
+    "Named": "Nodes that are identified as a putative compound.",
+    "Isomers": "Nodes of which only the formula is sure.",
+    "Analogues": "Nodes that resemble a library compound, which is no identification.",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -28,7 +39,7 @@ class Network(Result):
     edges: pl.DataFrame
     unmatched: pl.DataFrame | None = None  # `kind, id, reason`, if there is a table or given edges
 
-    FILES = ("nodes.csv", "edges.csv")
+    FILES = ("nodes.csv", "edges.csv", EXPLORER)
 
     def table(self) -> pl.DataFrame:
         """The edges."""
@@ -47,7 +58,10 @@ class Network(Result):
             titles = {PUTATIVE: "Named", ISOMERS: "Isomers", ANALOGUE: "Analogues"}
             levels = self.nodes["library_level"]
             counts |= {title: (levels == level).sum() for level, title in titles.items()}
-        return [Table("Network", list(counts), [[f"{n:,}" for n in counts.values()]], labels=0)]
+        row = [f"{n:,}" for n in counts.values()]
+        caption = f"To explore the network, open {EXPLORER} from the same folder in a browser."
+        meanings = {name: meaning for name, meaning in _MEANINGS.items() if name in counts}
+        return [Table("Network", list(counts), [row], labels=0, caption=caption, meanings=meanings)]
 
     @classmethod
     def destination(cls, path: Path) -> Destination:
@@ -62,5 +76,7 @@ class Network(Result):
     def write_files(self, folder: Path) -> None:
         write_table(self.nodes, folder / "nodes.csv")
         write_table(self.edges, folder / "edges.csv")
+        data = network_data(with_statuses(self.nodes), self.edges)
+        (folder / EXPLORER).write_text(explorer_page(data, "Molecular network"), "utf-8")
         if self.unmatched is not None:
             write_table(self.unmatched, folder / UNMATCHED_FILE)

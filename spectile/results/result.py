@@ -14,7 +14,7 @@ from spectile.errors import FileInUseError
 from spectile.formats.outputs import AnyPath, write_table
 from spectile.formats.run_records import RECORD
 from spectile.replacing import draft_folder
-from spectile.reports.page import REPORT, Report, table_html
+from spectile.reports.page import REPORT, Report, part_html
 from spectile.reports.sections import Part, Picture
 from spectile.reports.tables import Column, Table
 from spectile.results.destination import Destination
@@ -168,7 +168,7 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
-        summaries = "".join(map(table_html, self.summaries()))
+        summaries = "".join(map(part_html, self.summaries()))
         return f"<ul>{notes}</ul>{summaries}{self.table()._repr_html_()}"
 
 

@@ -1,10 +1,15 @@
-"""The real command, and a Chromium that can reach nothing else."""
+"""The real command, and browsers that can reach nothing else."""
 
 import re
+import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+from click.testing import CliRunner
 
 OFFLINE = [
     "--disable-background-networking",
@@ -12,26 +17,41 @@ OFFLINE = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-LAPTOP = {"width": 1366, "height": 768}
+OFFLINE_FIREFOX = {
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.trr.mode": 5,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+}
+LAPTOP = {"width": 1280, "height": 800}
+NARROW = {"width": 600, "height": 800}
 
 
 @contextmanager
 def running_app(*arguments, **options):
-    """Gives the address that the command prints."""
+    """Gives its `process`, the `url` that it prints, and that without the token as `base`."""
     command = [sys.executable, "-m", "spectile", "app", "--workers", "1", *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
         try:
-            yield re.search(r"http://\S+", process.stdout.readline())[0]
+            url = re.search(r"http://\S+", process.stdout.readline())[0]
+            yield SimpleNamespace(process=process, url=url, base=url.split("?")[0])
         finally:
             process.terminate()
 
 
-@contextmanager
-def chromium():
-    from playwright.sync_api import sync_playwright
+def launch_chromium(driver):
+    return driver.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
 
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+
+def launch_firefox(driver):
+    """The system's own Firefox, driven by WebDriver BiDi."""
+    return driver.firefox.launch(
+        channel="moz-firefox",
+        executable_path=shutil.which("firefox-esr"),
+        firefox_user_prefs=OFFLINE_FIREFOX,
+    )
 
 
 def go_to(page, name):
@@ -42,4 +62,34 @@ def upload(page, **files):
     """Waits until each control says that it has read its file."""
     for control, path in files.items():
         page.set_input_files(f"#{control}", path)
-        page.locator(f"#{control}_status").get_by_text(f"in {path.name}").wait_for()
+    for control, path in files.items():
+        page.locator(f"#{control}_status").get_by_text(path.name).first.wait_for(state="attached")
+
+
+def column(page, grid, heading):
+    """The cells under a heading."""
+    title = page.locator(f"#{grid} th").filter(has_text=re.compile(rf"^\s*{heading}\s*$"))
+    place = title.evaluate("cell => cell.cellIndex + 1")
+    return page.locator(f"#{grid} tbody td:nth-child({place})")
+
+
+def saved(page, link):
+    page.locator(f"#{link}[href*=download]").wait_for()
+    with page.expect_download() as download:
+        page.click(f"#{link}")
+    return Path(download.value.path())
+
+
+def shown_command(page, output, awaited):
+    """The words after `spectile`, once the command holds the awaited text."""
+    return shlex.split(page.locator(f"#{output} code", has_text=awaited).inner_text())[1:]
+
+
+def run_command(words, folder, *more):
+    """Run a command in this process, from the folder of its files, and give what it prints."""
+    from spectile.cli import main
+
+    with chdir(folder):
+        done = CliRunner().invoke(main, [*words, *map(str, more)], catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.output

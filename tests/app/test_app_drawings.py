@@ -27,9 +27,9 @@ def test_a_zoomed_screen_places_and_describes_the_peaks_in_view():
     left, top, right, bottom = panel["box"]
     x, y, texts = zip(*panel["peaks"], strict=True)
     assert texts == (
-        "m/z 100, 100 %, matches 100.0040",
+        "m/z 100, 100 %, matches 100.0040 (-40.0 ppm)",
         "m/z 150, 50 %",
-        "m/z 100.0040, 50 %, matches 100",
+        "m/z 100.0040, 50 %, matches 100 (-40.0 ppm)",
     )
     assert np.interp(x, (left, right), (90, 160)) == pytest.approx([100, 150, 100.004], abs=1e-3)
     heights = (top + bottom) / 2 - np.array(y)

@@ -1,97 +1,43 @@
-// What Shiny's controls lack: clicks in tables, and pointing and zooming in a mirror plot.
+// What Shiny's controls lack: events from plain elements, a panel that folds, and a lost server.
 "use strict";
 
-const send = (name, value) => Shiny.setInputValue(name, value, { priority: "event" });
+const NARROW = matchMedia("(max-width: 900px)");
 
-function choose(element) {
-  if (element.tagName === "TR") {
-    element.parentNode.querySelector(".chosen")?.classList.remove("chosen");
-    element.classList.add("chosen");
-  }
-  send(element.dataset.input, element.dataset.value);
+function send(name, value) {
+  Shiny.setInputValue(name, value, { priority: "event" });
 }
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", async ({ target }) => {
   const sender = target.closest("[data-input]");
-  if (sender) choose(sender);
+  if (sender) send(sender.dataset.input, sender.dataset.value);
+  if (target.closest(".reload")) location.reload();
+  // In a narrow window the panel lies above the result, and would push it out of view.
+  if (target.closest(".btn-primary") && NARROW.matches && document.querySelector("#queries_status .hint")) {
+    document.getElementById("panel").open = false;
+  }
   if (target.matches(".copy")) {
-    navigator.clipboard.writeText(target.previousElementSibling.textContent);
+    await navigator.clipboard.writeText(target.previousElementSibling.textContent);
     target.textContent = "Copied";
   }
 });
 
-document.addEventListener("keydown", (event) => {
-  const row = event.target.closest(".rows")?.querySelector(".chosen");
-  const next = { ArrowDown: row?.nextElementSibling, ArrowUp: row?.previousElementSibling }[event.key];
-  if (!next) return;
-  event.preventDefault();
-  next.scrollIntoView({ block: "nearest" });
-  choose(next);
+document.addEventListener("change", ({ target }) => {
+  if (target.dataset.choice) send(target.dataset.choice, target.value);
 });
 
-// The pointer, in shares of the picture, with the panel that it is in or nearest to.
-function locate(plot, event) {
-  const frame = plot.getBoundingClientRect();
-  const y = (event.clientY - frame.top) / frame.height;
-  plot.panels ??= JSON.parse(plot.dataset.panels);
-  const panel = plot.panels.find(({ box }) => y < box[3]) ?? plot.panels.at(-1);
-  const x = Math.min(Math.max((event.clientX - frame.left) / frame.width, panel.box[0]), panel.box[2]);
-  return { x, y, panel };
-}
-
-function place(element, shares) {
-  element.style.display = shares ? "block" : "none";
-  for (const [side, share] of Object.entries(shares ?? {})) element.style[side] = `${100 * share}%`;
-}
-
-function point(plot, { x, y, panel }) {
-  const axis = (panel.box[1] + panel.box[3]) / 2;
-  const distance = (peak) => Math.abs(peak[0] - x) + Math.abs(peak[1] - y) / 20;
-  const [peak] = panel.peaks
-    .filter((peak) => Math.abs(peak[0] - x) < 0.012 && peak[1] < axis === y < axis)
-    .sort((a, b) => distance(a) - distance(b));
-  const tip = plot.querySelector(".tip");
-  for (const mark of [tip, plot.querySelector(".spot")]) place(mark, peak && { left: peak[0], top: peak[1] });
-  tip.textContent = peak?.[2] ?? "";
-  tip.classList.toggle("leftward", x > 0.6);
-}
-
-let drag = null;
-
-document.addEventListener("pointerdown", (event) => {
-  const plot = event.target.closest(".mirror");
-  if (plot && event.button === 0) drag = { plot, from: locate(plot, event).x };
-});
-
-document.addEventListener("pointermove", (event) => {
-  const plot = drag?.plot ?? event.target.closest?.(".mirror");
-  if (!plot) return;
-  const at = locate(plot, event);
-  point(plot, at);
-  if (drag) place(plot.querySelector(".band"), { left: Math.min(at.x, drag.from), width: Math.abs(at.x - drag.from) });
-});
-
-document.addEventListener("pointerup", (event) => {
-  if (!drag) return;
-  const { plot, from } = drag;
-  const { x, panel: { box, span } } = locate(plot, event);
-  const mz = (share) => span[0] + ((share - box[0]) / (box[2] - box[0])) * (span[1] - span[0]);
-  drag = null;
-  place(plot.querySelector(".band"), null);
-  if (Math.abs(x - from) > 0.008) send(plot.dataset.zoom, [mz(from), mz(x)]);
-});
-
-document.addEventListener("dblclick", ({ target }) => {
-  const plot = target.closest(".mirror");
-  if (plot) send(plot.dataset.zoom, []);
-});
-
-Shiny.addCustomMessageHandler("forget-files", ({ controls }) => {
-  for (const id of controls) {
-    document.getElementById(id).closest(".input-group").querySelector("[type=text]").value = "";
-  }
+// A slider and the box that it moves.
+document.addEventListener("input", ({ target }) => {
+  if (target.dataset.moves) $(`#${target.dataset.moves}`).val(target.value).trigger("change");
 });
 
 $(document).on("shiny:inputchanged", ({ name, value }) => {
   if (name === "page") document.body.dataset.page = value;
+  for (const slider of document.querySelectorAll("[data-moves]")) {
+    if (slider.dataset.moves === name) slider.value = parseFloat(String(value).replace(",", "."));
+  }
+});
+
+$(document).on("shiny:disconnected", () => {
+  document.getElementById("lost").hidden = false;
+  document.body.classList.add("disconnected");
 });
