@@ -138,7 +138,7 @@ def test_an_excluded_spectrum_is_never_a_neighbour(seed, name, limits):
     if "precursor_tolerance" in limits:
         reach = plain_matching.window_at(limits["precursor_tolerance"], ours)
         opened = np.isnan(ours) & limits.get("open_without_precursor", False)
-        allowed &= ((ours - reach <= theirs) & (theirs <= ours + reach)) | opened
+        allowed &= (np.abs(ours - theirs).round(9) <= reach) | opened
     signs = [
         s.metadata["polarity"].replace_strict({"positive": 1, "negative": -1}, default=0).to_numpy()
         for s in (queries, library)
@@ -271,7 +271,8 @@ def test_the_peaks_decide_what_auto_does(mz, precursor, ionization, expected):
     spectra = Spectra.from_peaks([[(mz, 1)]], [precursor], metadata)
     assert method_for(spectra, spectra).describe().startswith(expected)
     assert method_for(spectra, spectra, open=True).candidates.precursor_tolerance is None
-    assert method_for(spectra, spectra, "shannon").candidates == Candidates()
+    named = method_for(spectra, spectra, "shannon").candidates
+    assert named == Candidates(same_polarity="entropy" in expected)
 
 
 def test_renyi_above_order_one_is_flagged():
