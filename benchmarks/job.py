@@ -21,7 +21,7 @@ def main():
         peak = peak_gigabytes(*benchmark("full-scaffold", Path(folder, "full")))
     cosine = matchms_flash("cosine", tolerance=0.1)
     theirs = matchms_seconds(cosine, *split_spectra("positive-scaffold"), sample=1500)
-    report("13 settings, positive-scaffold", first.cpu, theirs, "matchms's cosine", 5)
+    report("13 settings, positive-scaffold", first.cpu, theirs, "matchms's cosine", 10)
     print(f"  wall {first.wall:.1f} s; cached rerun {again.cpu:.1f} CPU s, {again.wall:.1f} s wall")
     print(f"  full-scaffold peaks at {peak:.2f} GB (target: below 2)")
     helping = min(command_usage(sys.executable, "-m", "spectile", "--help").wall for _ in range(3))

@@ -65,7 +65,7 @@ def matchms_flash(name, **settings):
     return CosineFlash(matching_mode=MATCHMS_MODES[name], **same_peaks | settings)
 
 
-def matchms_seconds(measure, queries, library, k=10, sample=250):
+def matchms_seconds(measure, queries, library, k=10, sample=1000):
     """CPU seconds to index and to search; the search is scaled up from a sample of the queries."""
     picked = np.random.default_rng(0).permutation(len(queries))[:sample]
     some, everything = matchms_spectra(queries[picked]), matchms_spectra(library)

@@ -11,9 +11,9 @@ TARGETS = {
     ("cosine", 0.1): 150,
     ("modified_cosine", 0.1): 100,
     ("neutral_loss", 0.1): 100,
-    ("cosine", 0.01): 50,
-    ("modified_cosine", 0.01): 50,
-    ("neutral_loss", 0.01): 50,
+    ("cosine", 0.01): 200,
+    ("modified_cosine", 0.01): 200,
+    ("neutral_loss", 0.01): 150,
 }
 
 

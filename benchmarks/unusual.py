@@ -18,6 +18,8 @@ from benchmarks.peers import (
 from benchmarks.timing import cpu_seconds, report, search_on_one_core
 from spectile.spectra.peaks import keep_highest
 
+TARGETS = {"k = 1,000": 15, "5 ppm": 25}  # 20 for the others
+
 
 def cases():
     """Each is a title, the queries, the library, our settings, and where matchms's differ."""
@@ -53,18 +55,26 @@ def main():
     for title, queries, library, ours, theirs in cases():
         if sys.argv[1:] and not any(word in title for word in sys.argv[1:]):
             continue
-        sample = 20 if title == "500 peaks" else 150
+        sample = 20 if title == "500 peaks" else 1000
         for name in ("cosine", "modified_cosine", "neutral_loss"):
             if name != "cosine" and title == "EI":
                 continue
             search = partial(search_on_one_core, queries, library, name, **ours)
             peer = matchms_flash(name, **theirs)
             peers = matchms_seconds(peer, queries, library, ours.get("k", 10), sample)
-            report(f"{name}, {title}", cpu_seconds(search, 2), peers, "matchms", 20)
+            report(
+                f"{name}, {title}", cpu_seconds(search, 2), peers, "matchms", TARGETS.get(title, 20)
+            )
         if title not in ("5 ppm", "intensity_power 0.5", "matchms's cleaning"):
             sides, peer, peers = entropy_peer(queries, library, **ours)
             search = partial(search_on_one_core, *sides, "entropy", **ours)
-            report(f"entropy, {title}", cpu_seconds(search, 2), peers, peer, 2)
+            report(
+                f"entropy, {title}",
+                cpu_seconds(search, 2),
+                peers,
+                peer,
+                3 if title in TARGETS else 2,
+            )
 
 
 if __name__ == "__main__":

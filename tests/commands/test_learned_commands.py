@@ -22,7 +22,9 @@ from spectile.cli import main
 from spectile.formats.writing import write_spectra
 from spectile.models.dreams import load_dreams
 from spectile.models.ms2deepscore import load_model, model_bytes
+from spectile.plans.jobs import ThreadJobs
 from spectile.similarities.catalogue import similarity_named
+from spectile.tasks import embedding
 from tests.support.siamese_examples import random_model, random_spectra
 
 TABLES = ("curve.csv", "curve_bins.csv", "tanimoto_bins.csv", "summary.json", "pairs.csv")
@@ -166,3 +168,33 @@ def test_without_torch_commands_say_how_to_install_it(command, simulated, tmp_pa
     assert done.returncode == 1
     assert done.stderr.startswith("Error: This needs torch")
     assert 'pip install ".[deep]"' in done.stderr
+
+
+def test_python_gives_what_the_commands_give(run, simulated, trained, tmp_path):
+    model, spectra = trained / "model.pt", trained / "test.mgf"
+    assert spectile.train(simulated, epochs=2).file == model.read_bytes()
+    run("embed", spectra, "--model", model, "--out", tmp_path / "e.zarr")
+    stored = zarr.open_group(tmp_path / "e.zarr", mode="r")["embeddings"][:]
+    assert np.array_equal(spectile.embed(spectra, model).values, stored)
+    assert (tmp_path / "e.settings.json").exists()
+    options = ["--model", model, "--members", 2, "--max-iqr", 2]
+    run("uncertainty", spectra, *options, "--out", tmp_path / "command")
+    result = spectile.uncertainty(spectra, model=model, members=2, max_iqr=2, out=tmp_path / "own")
+    for name in ("curve.csv", "pairs.csv"):
+        assert (tmp_path / "own" / name).read_bytes() == (tmp_path / "command" / name).read_bytes()
+    assert result.pairs().height == pl.read_csv(tmp_path / "own" / "pairs.csv").height
+
+
+def test_a_driver_needs_no_gpu_for_workers_that_have_one(trained, monkeypatch):
+    """The jobs' own loading is sent to the CPU, as a stand-in for a worker's card."""
+    load = embedding.load_either
+    monkeypatch.setattr(embedding, "load_either", lambda path, _device: load(path, "cpu"))
+    given = dict.fromkeys(["queries", "library"], trained / "test.mgf")
+    given["similarity"] = "ms2deepscore"
+
+    def table(device):
+        settings = {"model": trained / "model.pt", "device": device}
+        arguments = spectile.search.arguments(given | {"settings": settings})
+        return spectile.search.run_here(arguments, open_jobs=lambda: ThreadJobs.open(1)).table()
+
+    assert table("cuda:9").equals(table("cpu"))
