@@ -6,12 +6,13 @@ from typing import Any
 import click
 
 from spectile.api.options import config_option, similarity_option
+from spectile.cli.grouped import GroupedCommand
 from spectile.cli.verbs import given_settings, more_queries_option, parameter_of, setting_options
 from spectile.errors import printable_lines
 from spectile.parameters import PARAMETERS
 
 
-@click.command("plot")
+@click.command("plot", cls=GroupedCommand)
 @click.argument("queries", type=click.Path(exists=True))
 @click.argument("library", nargs=-1, type=click.Path(exists=True))
 @click.option("--query-id", metavar="ID", help="The spectrum to draw above. [default: the first]")

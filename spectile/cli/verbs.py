@@ -8,6 +8,7 @@ import click
 
 from spectile.api.options import REQUIRED, Option
 from spectile.api.verb import Verb
+from spectile.cli.grouped import GroupedCommand
 from spectile.errors import InputError
 from spectile.parameters import PARAMETERS, canonical_name, switch
 
@@ -22,7 +23,7 @@ def command_of(verb: Verb[Any]) -> click.Command:
     if verb.settings:
         parameters += setting_options(verb.settings)
         parameters.append(own_setting_option())
-    return click.Command(
+    return GroupedCommand(
         verb.name, params=parameters, help=verb.summary, callback=partial(run, verb)
     )
 
