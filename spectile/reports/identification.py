@@ -15,7 +15,7 @@ from spectile.reports.tables import Column, Table
 FIRST_FEATURES, FOLDED_FEATURES = 15, 500  # in the table of each level
 NARROWLY_REFUSED = 20
 DRAWN_MATCHES = 2000  # each takes about 4 kB and a millisecond
-MATCHES_A_FOLD = 100
+MATCHES_A_FOLD = 50
 SHOWN_ISOMERS = 3
 FEWEST_FOR_ERRORS = 5
 LARGE_PPM = 5

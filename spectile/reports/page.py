@@ -1,7 +1,7 @@
 """`report.html`: one file that needs no other, runs no script and asks no server for anything."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from importlib.resources import files
 from pathlib import Path
@@ -116,6 +116,7 @@ class _Markup:
     """Parts as HTML. Every text passes through `text`."""
 
     shorten: Callable[[str], str] = str
+    folded: bool = False
 
     def text(self, text: str) -> str:
         return escape(self.shorten(text))
@@ -135,7 +136,8 @@ class _Markup:
             inner = "".join(self.part(item, level) for item in part.parts)
             return f'<div class="row">{inner}</div>'
         heading = self._heading(part.title, level)
-        inner = "\n".join(self.part(item, level + 1) for item in part.parts)
+        within = replace(self, folded=True) if part.folded else self
+        inner = "\n".join(within.part(item, level + 1) for item in part.parts)
         if part.folded:
             return f"<details><summary>{heading}</summary>{inner}</details>"
         return f"<section>{heading}{inner}</section>"
@@ -147,7 +149,9 @@ class _Markup:
     def _picture(self, picture: Picture) -> str:
         # The style sheet enlarges the picture while its hidden box is ticked.
         name = self.text(picture.name or picture.caption)
-        image = f'<img alt="{name}" src="{picture.address}">'
+        # A browser takes milliseconds to load each SVG, even one that is not shown.
+        lazy = ' loading="lazy"' if self.folded else ""
+        image = f'<img{lazy} alt="{name}" src="{picture.address}">'
         caption = picture.caption and f"<figcaption>{self.text(picture.caption)}</figcaption>"
         return f'<figure><label><input type="checkbox">{image}</label>{caption}</figure>'
 

@@ -160,7 +160,10 @@ def test_file_names_that_are_not_utf8(folder, tmp_path, specification):
 def test_of_too_many_matches_the_least_sure_are_drawn(monkeypatch):
     monkeypatch.setattr("spectile.reports.identification.DRAWN_MATCHES", 3)
     found = spectile.identify(study_inputs.features(), study_inputs.library(), workers=1)
-    drawn = re.findall(r"<h3>(\d+): ", found.page().html())
+    monkeypatch.setattr("spectile.reports.identification.MATCHES_A_FOLD", 2)
+    page = found.page().html()
+    drawn = re.findall(r"<h4>(\d+): ", page)
+    assert page.count('loading="lazy" alt="Mirror plot"') == 1  # that of the closed fold
     least_sure = found.table().drop_nulls("level").sort("probability")["feature_id"][:3]
     assert sorted(drawn) == sorted(least_sure)
 
