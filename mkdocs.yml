@@ -30,6 +30,7 @@ nav:
   - Searching:
       - matching.md
       - libraries.md
+      - curation.md
       - formats.md
   - Baselines and models:
       - methods.md

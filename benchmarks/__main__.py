@@ -6,7 +6,7 @@ import sys
 from benchmarks.timing import DATA
 
 PARTS = (
-    "searching inner_loop job matching nist unusual tenfold first_run reading cluster "
+    "searching inner_loop job matching nist unusual tenfold first_run reading curation cluster "
     "siamese dreams ensemble prediction app reports studies"
 )
 

@@ -17,6 +17,9 @@ from spectile.errors import InputError
 # Readings of one text differ by an atom at least, and precursors may be rounded.
 _TOLERANCE = 0.5
 _POLARITIES = {1: "positive", -1: "negative"}
+_DESCRIPTION = pl.Schema(
+    {"name": pl.String, "adduct_sign": pl.Int64, "adduct_size": pl.Int64, "refuted": pl.Boolean}
+)
 
 
 def settle_ions(evidence: pl.DataFrame, precursors: Floats) -> tuple[pl.DataFrame, Counter[str]]:
@@ -76,28 +79,18 @@ def _polarity(sign: pl.Expr) -> pl.Expr:
 
 def _with_adducts(table: pl.DataFrame, precursors: Floats) -> pl.DataFrame:
     """Read each adduct, and add its sign, its size, and whether the formula has `refuted` it."""
-    keys = ["adduct", "general"]
-    schema = {
-        **{key: table.schema[key] for key in keys},
-        "name": pl.String,
-        "adduct_sign": pl.Int64,
-        "adduct_size": pl.Int64,
-        "refuted": pl.Boolean,
-        "in_doubt": pl.Boolean,
-    }
-    pairs = table.select(keys).drop_nulls("adduct").unique().rows()
+    keys = {"adduct": pl.String(), "general": pl.Int64()}
+    pairs = table.select(*keys).drop_nulls("adduct").unique().rows()
     rows = [(*pair, *_described(*pair), _is_in_doubt(*pair)) for pair in pairs]
+    schema = pl.Schema({**keys, **_DESCRIPTION, "in_doubt": pl.Boolean()})
     readings = pl.DataFrame(rows, schema, orient="row")
-    table = table.join(readings, keys, "left", nulls_equal=True, maintain_order="left")
+    table = table.join(readings, list(keys), "left", nulls_equal=True, maintain_order="left")
     doubts = (table["in_doubt"] & table["formula"].is_not_null()).arg_true()
     if len(doubts):
-        written = table[doubts].select(*keys, "formula").rows()
-        confirmed = [
-            _described(*row, mz) for row, mz in zip(written, precursors[doubts], strict=True)
-        ]
-        for name, values in zip(list(schema)[2:6], zip(*confirmed, strict=True), strict=True):
-            column = table[name].scatter(doubts, pl.Series(values, dtype=schema[name]))
-            table = table.with_columns(column)
+        written = table[doubts].select(*keys, "formula", pl.Series("mz", precursors[doubts]))
+        described = [_described(*row) for row in written.rows()]
+        confirmed = pl.DataFrame(described, _DESCRIPTION, orient="row")
+        table = table.with_columns(table[new.name].scatter(doubts, new) for new in confirmed)
     return table.with_columns(pl.col("refuted").fill_null(False), adduct="name")
 
 

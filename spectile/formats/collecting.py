@@ -190,7 +190,7 @@ def _distinct_names(inputs: Iterable[tuple[Path, str]]) -> dict[str, str]:
     namesakes: dict[str, set[Path]] = {}
     for path, _ in inputs:
         namesakes.setdefault(path.name, set()).add(path)
-    names = {}
+    names: dict[str, str] = {}
     for paths in (paths for paths in namesakes.values() if len(paths) > 1):
         folders = [set(path.absolute().parents) for path in paths]
         shared = len(set.intersection(*folders))

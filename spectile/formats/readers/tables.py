@@ -124,9 +124,9 @@ def _read_together(tables: list[_SmallTable]) -> Iterator[Records]:
         for table in tables:
             yield from _read_or_skip(table.path)
         return
-    mz, intensity = _find(joined.columns, _MZ), _find(joined.columns, _INTENSITY)
+    mz, intensity = (_find(joined.columns, names) or SURPLUS for names in (_MZ, _INTENSITY))
     number = r"[0-9.eE+-]+"
-    cell = rf"^{number}(,{number})*$" if squash(mz or "") in _MZ_LISTS else rf"^ *{number}$"
+    cell = rf"^{number}(,{number})*$" if squash(mz) in _MZ_LISTS else rf"^ *{number}$"
     plain = pl.all_horizontal(pl.col(mz, intensity).str.contains(cell).fill_null(False))
     alone = set(joined.filter(~plain)[FILE])
     for is_alone, run in groupby(tables, key=lambda table: as_text(table.path) in alone):
