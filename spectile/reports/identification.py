@@ -32,10 +32,10 @@ _ION = Column("formula", "", "Formula"), Column("adduct", "", "Adduct")
 _EVIDENCE = (
     Column("score", "The similarity of the fragments, from 0 to 1.", "Score", ".2f"),
     Column("matched_fragments", "Peaks in both spectra, without the precursor.", "Fragments"),
-    Column("ppm_error", "The measured precursor m/z minus the compound's.", "ppm", ".1f"),
+    Column("ppm_error", "The measured precursor m/z minus the compound's.", "ppm", "z.1f"),
     Column("match_factor", "NIST's match factor, from 0 to 999.", "MF"),
     Column("reverse_match_factor", "The same, forgiving the query's own peaks.", "Reverse MF"),
-    Column("ri_difference", "The retention index minus the compound's.", "\u0394RI", "+.0f"),
+    Column("ri_difference", "The retention index minus the compound's.", "\u0394RI", "+z.0f"),
     Column("in_blank", "Whether the blanks explain the feature.", "In blank"),
 )
 _PUTATIVE = (*_FEATURE, Column("name", "", "Name"), *_ION, _PROBABILITY, *_EVIDENCE)
@@ -128,8 +128,8 @@ def mass_errors(verdicts: pl.DataFrame) -> list[Part]:
     errors = known["ppm_error"].to_numpy()
     low, median, high = np.percentile(errors, [5, 50, 95])
     text = (
-        f"The precursors of the {known.height:,} accepted features lie {median:+.1f} ppm from "
-        f"their compounds' (the median). Nine in ten lie between {low:+.1f} and {high:+.1f} ppm."
+        f"The precursors of the {known.height:,} accepted features lie {median:+z.1f} ppm from "
+        f"their compounds' (the median). Nine in ten lie between {low:+z.1f} and {high:+z.1f} ppm."
     )
     if abs(median) > LARGE_PPM:
         text += " That is far off: calibrate the instrument, or recalibrate the data."
@@ -148,7 +148,7 @@ def index_errors(verdicts: pl.DataFrame) -> list[Part]:
     low, high = np.percentile(errors, [5, 95])
     text = (
         f"Of the {known.height:,} accepted features with a retention index, nine in ten lie "
-        f"between {low:+.0f} and {high:+.0f} units from the library's, on the library's scale."
+        f"between {low:+z.0f} and {high:+z.0f} units from the library's, on the library's scale."
     )
     plot = scatter_sketch(indices, errors, "Retention index", "Difference")
     return [Section("Retention indices", [text, Picture.svg(plot, name="Errors of the index")])]
@@ -179,7 +179,7 @@ def gallery(verdicts: pl.DataFrame, accepted: Accepted) -> list[Part]:
     if not found.height:
         return []
     parts: list[Part] = [
-        "Your spectrum is above and the library's below, up to the precursor (dashed). Fragments "
+        "Your spectrum is above and the library's below, up to any precursor (dashed). Fragments "
         "that both have are coloured. Heights are square roots of the intensity. Structures are "
         "drawn without stereochemistry. A click enlarges a picture."
     ]
@@ -244,16 +244,16 @@ def _facts(feature: Mapping[str, Any], library_id: str) -> str:
             "{formula}",
             "{adduct}",
             "m/z {precursor_mz:.4f}",
-            "{ppm_error:+.1f} ppm",
+            "{ppm_error:+z.1f} ppm",
             "{minutes:.2f} min",
         ],
         ["Probability {probability:.3f}", "score {score:.2f}", "{matched_fragments} fragments"],
         [
             "Match factor {match_factor:.0f}",
             "reverse {reverse_match_factor:.0f}",
-            "retention index off by {ri_difference:+.0f}",
+            "retention index off by {ri_difference:+z.0f}",
         ],
-        ["Library {library}", "runner-up {runner_up}"],
+        ["Library spectrum {library}", "runner-up {runner_up}"],
     ]
     if feature["level"] == ISOMERS:
         sentences[1][0] = "Probability of the formula {formula_probability:.3f}"
