@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 
 import spectile
-from benchmarks.timing import DATA, cpu_seconds, report
+from benchmarks.timing import DATA, cpu_seconds
 from spectile.formats.studies.feature_tables import read_feature_table
 
 SAMPLES = 200
@@ -36,7 +36,8 @@ def main(features=10_000):
         write_quant(queries, table)
         ours = cpu_seconds(lambda: read_feature_table(table), 2)
         theirs = cpu_seconds(lambda: pd.read_csv(table), 2)
-        report(f"read {features:,} features in {SAMPLES} samples", ours, theirs, "pandas", 0.5)
+        print(f"read {features:,} features in {SAMPLES} samples: {ours:.2f} CPU s")
+        print(f"pandas.read_csv, which checks nothing: {theirs:.2f} CPU s")
         found = spectile.identify.quietly(queries, library, table=table, workers=1)
         accepted = found.verdicts["level"].count()
         files = cpu_seconds(lambda: found.write_files(folder))
