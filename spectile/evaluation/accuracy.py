@@ -121,6 +121,6 @@ def _query_table(
         }
     )
     return table.with_columns(
-        pl.when(pl.Series(correct.any(axis=1))).then("right_rank"),
+        pl.when(pl.Series(np.asarray(correct.any(axis=1)))).then("right_rank"),
         pl.when(pl.Series(has_hit)).then(pl.col("library_id", "name", "score")),
     )

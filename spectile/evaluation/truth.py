@@ -120,7 +120,8 @@ class Truth:
     def _same(self, query_rows: Ints, library_rows: Ints) -> Mask:
         key, name = self.keys[0][query_rows], self.names[0][query_rows]
         keys, names = self.keys[1][library_rows], self.names[1][library_rows]
-        return np.where((key >= 0) & (keys >= 0), key == keys, (name >= 0) & (name == names))
+        by_name = (name >= 0) & (name == names)
+        return np.asarray(np.where((key >= 0) & (keys >= 0), key == keys, by_name))
 
 
 def _occurrences(codes: Ints, among: Ints) -> Ints:

@@ -164,7 +164,7 @@ class Tuning:
         compared = [similarity, *self.space.grid.get("similarity", [])]
         return resolve(self.pairing, own_settings(layer, compared))
 
-    def _carried_to(self, similarity: str) -> Layer:
+    def _carried_to(self, similarity: str) -> dict[str, Any]:
         """The weights that `auto` gives all pairs, which a trial of another similarity keeps."""
         first, *others = (own.settings() for own in self.untuned.similarities())
         return {

@@ -38,7 +38,7 @@ def plain_layer(method: Method) -> dict[str, Any]:
     values = {name: plain(checked(name, value, parsers.get(name))) for name, value in asked.items()}
     if isinstance(chosen, str):
         return {"similarity": chosen} | values
-    return {"similarity": chosen.name} | chosen.settings() | values
+    return {"similarity": chosen.name, **chosen.settings(), **values}
 
 
 def write_config(method: Method, path: Path) -> None:

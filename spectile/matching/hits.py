@@ -142,7 +142,7 @@ def _index_columns(
 
 
 def _about_queries(spectra: Spectra, phase: str | None) -> pl.DataFrame:
-    present, indices = spectra.metadata.columns, {}
+    present, indices = spectra.metadata.columns, dict[str, pl.Series]()
     if _shows_indices(spectra):
         indices[INDEX] = pl.Series(retention_indices(spectra, phase), nan_to_null=True)
         indices[OUTSIDE] = spectra.column(OUTSIDE)

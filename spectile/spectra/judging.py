@@ -32,6 +32,8 @@ IMPOSSIBLE_IN_SPECTRUM = 0.4
 IMPOSSIBLE_IN_FILE = 0.15
 # Noise lies anywhere. A quadrupole's peaks miss the exact mass, but stay near the whole one.
 MOST_BETWEEN = 0.12
+# The share of peaks that lie 1 above another in a file of EI spectra: unit resolution, accurate.
+RUNS_IN_FILE = 0.35, 0.45
 SAME_ION = 0.004  # Da between an accurate precursor and its own peak
 QUANTIFIER_GAP = 0.02  # Da between a "precursor" that was copied from a peak and that peak
 
@@ -148,11 +150,14 @@ class _Case:
         false_precursor |= is_quantifier & is_unit & (seen.above > 0.3) & (self.sizes >= 10)
         false_precursor &= unsaid
         like_gc = marked(kind_marks.SUGGESTS_GC) & ~(like_msms & has_precursor)
-        # Unit resolution without a precursor is EI, unless the file's others lost only that.
-        bare = is_unit & ~has_precursor & ~like_msms
-        bare &= (seen.on_twentieth >= NEARLY_ALL) | (self.in_file(seen.adjacent, bare) > 0.35)
-        bare &= self.in_file(has_precursor & ~says_ei, is_unit) <= MOST
-        is_ei = says_ei | (~says_soft & (false_precursor | like_gc | bare))
+        # Without any such field, EI shows in rounded m/z or in runs of peaks at every mass.
+        bare = ~has_precursor & ~like_msms
+        has_runs = self.in_file(seen.adjacent, bare) > np.where(is_unit, *RUNS_IN_FILE)
+        like_ei = bare & (has_runs | (is_unit & (seen.on_twentieth >= NEARLY_ALL)))
+        # Unless most of the file's others of that resolution have a precursor.
+        others = (self.in_file(has_precursor & ~says_ei, among) for among in (is_unit, ~is_unit))
+        like_ei &= np.where(is_unit, *others) <= MOST
+        is_ei = says_ei | (~says_soft & (false_precursor | like_gc | like_ei))
         # Some EI libraries give the molecular ion as a precursor, and say no more.
         is_msms = says_soft | like_msms | (has_precursor & ~is_unit)
         return np.where(is_ei, _kind(EI), np.where(is_msms, _kind(MSMS), _kind(UNKNOWN)))

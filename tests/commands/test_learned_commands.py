@@ -23,6 +23,7 @@ from spectile.formats.writing import write_spectra
 from spectile.models.dreams import load_dreams
 from spectile.models.ms2deepscore import load_model, model_bytes
 from spectile.plans.jobs import ThreadJobs
+from spectile.plans.searcher import JobSearcher
 from spectile.similarities.catalogue import similarity_named
 from spectile.tasks import embedding
 from tests.support.siamese_examples import random_model, random_spectra
@@ -109,6 +110,24 @@ def test_without_structures_pairs_get_the_iqr_that_a_search_gives(run, tmp_path)
     found = similarity.hit_columns(*map(spectile.read, paths), *rows)["iqr"]
     assert_allclose(found, iqr[rows[0], rows[1] - 1], atol=2e-6)
     assert found.min() > 0
+
+
+def test_a_search_leaves_out_a_polarity_that_the_model_never_saw(tmp_path):
+    (model := tmp_path / "model.pt").write_bytes(model_bytes(random_model()))
+    spectra = random_spectra(8)
+    is_negative = (spectra.column("polarity") == "negative").fill_null(False).to_numpy()
+    assert 0 < is_negative.sum() < 8
+    options = {"model": model, "members": 2, "k": 8, "workers": 1}
+    found = spectile.search.quietly(spectra, spectra, "ms2deepscore", **options)
+    assert (found.rows >= 0).sum(axis=1).tolist() == (~is_negative * (~is_negative).sum()).tolist()
+    assert "never saw negative" in found.table()["reason"].drop_nulls()[0]
+    with ThreadJobs.open(1) as jobs:
+        [as_jobs] = JobSearcher(jobs)(found.queries.spectra, found.library, [found.method], 8, "t")
+    assert_array_equal(as_jobs.rows, found.rows)
+    asked = spectile.search.quietly(
+        spectra, spectra, "ms2deepscore", unseen_polarity=True, **options
+    )
+    assert (asked.rows >= 0).all()
 
 
 def test_a_model_without_dropout_is_refused(run, simulated, tmp_path):

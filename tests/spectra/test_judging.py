@@ -72,6 +72,12 @@ def test_an_ion_trap_with_many_digits_is_known_by_its_mass_defects():
         assert {sort[1] for sort in sorts_of(spectra)} == {resolution}
 
 
+def test_ei_with_decimals_and_no_field_is_known_by_its_runs_of_peaks(shared):
+    ei = read_files(shared / "gcms" / "pnnl-fames.msl").spectra
+    measured = Spectra.from_arrays(ei.mz * 1.00061 + 0.0013, ei.intensity, ei.offsets)
+    assert set(sorts_of(measured)) == {("EI", "unit", "none")}
+
+
 def test_a_file_sways_only_its_own_spectra():
     doubtful = [(91.05, 100)]
     table = pl.DataFrame({"file": ["a"] * 3 + ["b"] * 3})

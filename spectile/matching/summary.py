@@ -1,5 +1,0 @@
-"""Counts of spectra by sort."""
-
-from spectile.spectra.summary import summarise
-
-__all__ = ["summarise"]
