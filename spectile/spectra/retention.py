@@ -105,10 +105,11 @@ def with_indices(spectra: Spectra, ladder: Ladder) -> Indexed:
         metadata = metadata.with_columns(seconds.round(6))
         units = f"the spectra's times are in {unit} and the ladder's in {ladder_unit}"
     cautions = []
-    if (before | after).any():
+    counts = {"before": before.sum(), "after": after.sum()}
+    if outside := [f"{count:,} {side}" for side, count in counts.items() if count]:
         cautions.append(
-            f"{before.sum():,} of the spectra elute before the ladder and {after.sum():,} after "
-            f"it. Their indices are extrapolated, and marked in the column `{OUTSIDE}`."
+            f"Indices outside the ladder are extrapolated: {' and '.join(outside)} it. "
+            f"The column `{OUTSIDE}` marks them."
         )
     if not timed.all():
         cautions.append(
