@@ -39,10 +39,12 @@ def store_indices(
     for similarity in similarities:
         if type(similarity).index_arrays is Similarity.index_arrays:
             raise InputError(f"{similarity.name} has no index that could be stored.")
+    # They are listed first, so that the files of an interrupted run are kept for the next.
     with editing(address) as edit:
-        edit.compact()
         added = {index_id(own): _record_of(own) for own in similarities}
         edit.manifest = replace(edit.manifest, indices=edit.manifest.indices | added)
+    with editing(address) as edit:
+        edit.compact()
         return update_indices(edit, similarities, workers, is_thorough=True)
 
 
@@ -62,7 +64,12 @@ def update_indices(
                 "model or code is not here. Searches stay exact, but are slower."
             )
             continue
-        _build(edit, contents, parts, similarity, min(workers, MOST_THREADS))
+        try:
+            _build(edit, contents, parts, similarity, min(workers, MOST_THREADS))
+        except InputError as error:
+            if id in given:
+                raise
+            notes.append(f"The index for {record['description']} is incomplete. {error}")
         for file, named in index_files(edit.writer.root, id) if is_thorough else ():
             if named["code"] != code_digest(similarity.embeds):
                 with suppress(OSError):  # Windows keeps a file that is mapped

@@ -53,7 +53,7 @@ class Blocks:
         """Blocks that hold each candidate in these parts once."""
         few: list[Ints] = []
         rows = peaks = 0.0
-        for part in self.near(queries, parts):
+        for part in self._likeliest_first(queries, self.near(queries, parts)):
             if (block := self.kept(part)) is not None:
                 yield block
                 continue
@@ -96,6 +96,15 @@ class Blocks:
             return list(parts)
         low, high = low - window.at(low) - MARGIN, high + window.at(high) + MARGIN
         return [part for part in parts if part.cut.low <= high and low <= part.cut.high]
+
+    def _likeliest_first(self, queries: Spectra, parts: list[Part]) -> list[Part]:
+        """A query's best hits mostly share its precursor, and early ones spare the later work."""
+        if len(parts) < 2 or len(queries) != 1:
+            return parts
+        precursor = queries.precursor_mz.item(0)
+        return sorted(
+            parts, key=lambda part: max(part.cut.low - precursor, precursor - part.cut.high)
+        )
 
     @cached_property
     def has_index(self) -> bool:

@@ -87,6 +87,8 @@ def search_blocks(
             progress.total += len(parts)
             for _ in each(search_tile, parts, [block] * len(parts)):
                 progress.advance()
+    if progress.total:
+        block.pools.similarity.end_search()
     return best
 
 

@@ -13,7 +13,7 @@ from spectile.kernels import aligned, measures, reverse, search
 from spectile.kernels.instructions import LANES
 from spectile.kernels.lookup import new_lookup
 from spectile.kernels.measures import BINARY, CONTINUOUS, VALUE, Mix
-from spectile.kernels.sieve import new_sieve, tag_cells
+from spectile.kernels.sieve import Sieve, new_sieve, tag_cells
 from spectile.kernels.steps import FILTER, WEIGHT, Steps, apply_to_block
 from spectile.parameters import Tolerance
 from spectile.similarities import aligned_bounds as bounds
@@ -28,6 +28,7 @@ BINARY_MEASURES = BINARY
 MEASURES = (*CONTINUOUS, *BINARY)
 # Li's weighting is step L at this threshold.
 ENTROPY_WEIGHTING = PeakChoice().kernel_steps("L", entropy_threshold=3.0)
+LEAST_ROOM = 1024  # peaks, so that a scorer's scratch arrays mostly serve the next block too
 _ONES = np.ones(1024)
 _NO_OFFSETS = read_only(np.zeros(2, np.int64))  # the column is one spectrum
 
@@ -181,6 +182,12 @@ class Aligned(Preprocessing, Reversible, IndexedSimilarity):
     def scorer(self, queries: Described, library: Described) -> Any:
         return self._directed(self._forward_scorer(queries, library))
 
+    def rebound(self, scorer: Any, queries: Described, library: Described) -> Any:
+        if type(scorer) is not aligned.AlignedScorer or len(scorer.pairs) <= library.longest:
+            return self.scorer(queries, library)
+        sieve = Sieve(library.tags, self._density, library.magnitude, *scorer.sieve[3:])
+        return scorer._replace(library=library.side, limits=library.limits, sieve=sieve)
+
     def _directed(self, forward: aligned.AlignedScorer) -> Any:
         if not self.reverse:
             return forward
@@ -198,7 +205,7 @@ class Aligned(Preprocessing, Reversible, IndexedSimilarity):
         )
 
     def _forward_scorer(self, queries: Described, library: Described) -> aligned.AlignedScorer:
-        room, longest = library.longest, queries.longest
+        room, longest = max(library.longest, LEAST_ROOM), queries.longest
         return aligned.AlignedScorer(
             queries=queries.side,
             library=library.side,

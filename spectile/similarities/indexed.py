@@ -19,28 +19,33 @@ from spectile.similarities.similarity import Similarity
 
 # Scoring a pool of this size pair by pair costs about as much as a look at the index.
 SMALL_POOL = 200
+SMALL_SINGLE_POOL = 512  # one query alone also pays for its probes
+_NO_QUERY, _FIRST_QUERY = np.zeros(0, np.int64), np.zeros(1, np.int64)
 _UNBOUNDED = np.full(4096, np.inf)
 
 
 @dataclass
 class IndexedLibrary:
-    """A prepared block. Its index is built when the first search needs it."""
+    """A prepared block. Its index is built once searches would have gained from it."""
 
     peaks: Any
     index: PeakIndex | None = None
     lock: Lock = field(default_factory=Lock)
+    pairs_scored: int = 0  # for want of the index, in all searches so far
 
 
-class _LastProbes(local):
-    """The probes that this thread made last, since the next block mostly has the same grid."""
+class _LastTile(local):
+    """What this thread made for its last tile, since the next mostly has the same queries."""
 
+    similarity: Any = None
     queries: Any = None
+    scorer: Any = None
     grid: Grid | None = None
     probes: search.Probes
     longest: int
 
 
-_LAST = _LastProbes()
+_LAST = _LastTile()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,30 +77,53 @@ class IndexedSimilarity(Similarity):
     def update_best(
         self, queries: Any, library: IndexedLibrary, pool: search.Pool, best: Neighbours
     ) -> None:
-        sizes = pool.stops - pool.starts
-        small, large = sizes.nonzero()[0], (sizes > SMALL_POOL).nonzero()[0]
-        if not len(small):
+        small, large, room = self._by_size(pool, library)
+        if not (len(small) or len(large)):
             return
-        if library.index is None and sizes[large].sum() <= self.index_cost * len(pool.ranks):
-            large = large[:0]
-        scorer, k = self.scorer(queries, library.peaks), best.rows.shape[1]
-        if len(large) < len(small):
-            room = int(sizes.max())
-            if len(large):
-                small, room = small[sizes[small] <= SMALL_POOL], SMALL_POOL
+        last, k = _LAST, best.rows.shape[1]
+        if last.queries is queries and last.similarity is self:
+            scorer = self.rebound(last.scorer, queries, library.peaks)
+        else:
+            scorer, last.grid = self.scorer(queries, library.peaks), None
+        last.similarity, last.queries, last.scorer = self, queries, scorer
+        if len(small):
             bounds = _UNBOUNDED if room <= len(_UNBOUNDED) else np.full(room, np.inf)
             scratch = np.empty(room, np.int64), bounds, new_batch(k)
             search.search_pools(scorer, pool, *scratch, small, best.rows, best.scores)
         if len(large):
             index = self.indexed(library)
-            if _LAST.queries is not queries or _LAST.grid != index.grid:
-                probes = self.probes(queries, library.peaks, index)
-                _LAST.longest = int((probes.offsets[1:] - probes.offsets[:-1]).max())
-                _LAST.queries, _LAST.grid, _LAST.probes = queries, index.grid, probes
-            space = index.workspace(len(_LAST.probes.factors), _LAST.longest, k)
+            if last.grid != index.grid:
+                last.grid, last.probes = index.grid, self.probes(queries, library.peaks, index)
+                offsets = last.probes.offsets
+                last.longest = int((offsets[1:] - offsets[:-1]).max())
+            space = index.workspace(len(last.probes.factors), last.longest, k)
             search.search_index(
-                scorer, index.postings, _LAST.probes, pool, space, large, best.rows, best.scores
+                scorer, index.postings, last.probes, pool, space, large, best.rows, best.scores
             )
+
+    def rebound(self, scorer: Any, queries: Any, library: Any) -> Any:
+        """A scorer of the same queries for another block. It may take over the old one's room."""
+        return self.scorer(queries, library)
+
+    def end_search(self) -> None:
+        _LAST.__dict__.clear()
+
+    def _by_size(self, pool: search.Pool, library: IndexedLibrary) -> tuple[Ints, Ints, int]:
+        """The queries to score pair by pair, those to look up, and the former's largest pool."""
+        if len(pool.starts) == 1:  # the commonest call, spared a dozen of NumPy's
+            size = pool.stops.item(0) - pool.starts.item(0)
+            if library.index is not None and size > SMALL_SINGLE_POOL:
+                return _NO_QUERY, _FIRST_QUERY, 0
+            if library.index is not None or size <= SMALL_POOL:
+                return _FIRST_QUERY if size else _NO_QUERY, _NO_QUERY, size
+        sizes = pool.stops - pool.starts
+        is_large = sizes > SMALL_POOL
+        if library.index is None:
+            library.pairs_scored += int(sizes[is_large].sum())
+            if library.pairs_scored <= self.index_cost * len(pool.ranks):
+                is_large[:] = False
+        small = (~is_large & (sizes > 0)).nonzero()[0]
+        return small, is_large.nonzero()[0], int(sizes[small].max(initial=0))
 
     def indexed(self, library: IndexedLibrary) -> PeakIndex:
         """A prepared block's index, built now if it has none."""

@@ -142,6 +142,9 @@ class Similarity(Settings, ABC):
         score = float(self.score_prepared(*prepared, first, first)[0][0])
         return Alignment(query.peaks(0), reference.peaks(0), np.empty((0, 2), int), score)
 
+    def end_search(self) -> None:
+        """Let go of whatever this thread has kept from one tile for the next."""
+
     def index_arrays(self, library: Any) -> dict[str, Array]:
         """A prepared library with its index, as arrays for `spectile index` to store."""
         raise NotImplementedError

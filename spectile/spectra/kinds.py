@@ -71,6 +71,13 @@ def codes_of_few(spectra: Described) -> list[int] | None:
 
 def places_in(column: pl.Series, values: tuple[str, ...]) -> Ints:
     """Each text's place among `values`, in any letter case; -1 if it is none of them."""
+    if len(column) > _FEW_VALUES and column.dtype == pl.String:
+        # Comparing is many times faster than hashing, and texts are mostly spelt as ours.
+        found = np.full(len(column), -1)
+        for place, value in enumerate(values):
+            found[column.eq_missing(value).to_numpy()] = place
+        if np.count_nonzero(found < 0) == column.null_count():
+            return found
     places = {value.lower(): place for place, value in enumerate(values)}
     return coded(column, lambda text: places.get(str(text).lower(), -1), -1)
 

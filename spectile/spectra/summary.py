@@ -20,8 +20,8 @@ def summarise(spectra: Spectra) -> pl.DataFrame:
 
 def stacked(summaries: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Summaries as one. A count may be negative, to take spectra out."""
-    types = pl.col(pl.Null).cast(pl.String), pl.col("count", "sort").cast(pl.Int64)
-    parts = [summary.with_columns(*types) for summary in summaries if summary.width]
+    counts, texts = pl.col("count", "sort").cast(pl.Int64), pl.col(pl.Null).cast(pl.String)
+    parts = [own.with_columns(counts).with_columns(texts) for own in summaries if own.width]
     groups = pl.concat(parts, how="diagonal_relaxed").group_by(
         pl.exclude("count"), maintain_order=True
     )

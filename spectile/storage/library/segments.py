@@ -12,8 +12,9 @@ import orjson
 import polars as pl
 from google_crc32c import value as crc32c
 
-from spectile.arrays import Array, Floats, Ints, Mask, covered, cut_rows, gather, offsets_of
+from spectile.arrays import Array, Floats, Ints, Mask, covered, offsets_of, read_only
 from spectile.errors import InputError
+from spectile.kernels.runs import copy_runs
 from spectile.spectra import Spectra, nulls
 from spectile.spectra.blocks import Cut, cuts_of
 from spectile.spectra.digests import spectrum_digests
@@ -24,9 +25,8 @@ from spectile.storage.library.shards import Layout, StoredArray, write_array
 
 SEGMENTS = "_segments"
 # The values in a chunk, which is the least that can be read.
-CHUNKS = {"peak": 4096, "spectrum": 1024}
+CHUNKS = {"peak": 8192, "spectrum": 1024}
 TEXT_CHUNK = 256
-PEAKS_AT_A_TIME = 2**20
 DTYPES = {"integer": pl.Int64, "real": pl.Float64, "boolean": pl.Boolean, "text": pl.String}
 
 # A column's array may not pass for another array, a dimension or a device of Windows.
@@ -124,6 +124,8 @@ def write_segment(writer: FolderWriter, parts: Sequence[Spectra]) -> Entry:
 
 def _coded(texts: pl.Series) -> tuple[pl.Series, Array]:
     """The distinct texts as they first appear, and each text's place among them, or -1."""
+    if not texts.has_nulls() and (texts == texts[0]).all():
+        return texts[:1], np.zeros(len(texts), np.int32)
     distinct = texts.drop_nulls().unique(maintain_order=True)
     if len(distinct) == len(texts):
         return distinct, np.arange(len(texts), dtype=np.int32)
@@ -134,9 +136,8 @@ def _coded(texts: pl.Series) -> tuple[pl.Series, Array]:
 def _moved_peaks(parts: Sequence[Spectra], array: str, offsets: Ints, positions: Array) -> Floats:
     moved, first = np.empty(offsets[-1]), 0
     for part in parts:
-        for rows in cut_rows(part.offsets, len(part), PEAKS_AT_A_TIME):
-            places = gather(offsets, positions[first + rows.start : first + rows.stop])[0]
-            moved[places] = getattr(part, array)[part.offsets[rows.start] : part.offsets[rows.stop]]
+        places = offsets[positions[first : first + len(part)]]
+        copy_runs(getattr(part, array), part.offsets[:-1].copy(), part.sizes, moved, places)
         first += len(part)
     return moved
 
@@ -166,16 +167,13 @@ class Segment:
             self._arrays[name] = StoredArray(self.folder, path, layout)
         return self._arrays[name]
 
-    def peaks(self, array: str, positions: Ints, sizes: Ints) -> Floats:
-        """The `mz` or `intensity` of some spectra, whose `peak_count` is `sizes`."""
+    def copy_peaks(
+        self, array: str, positions: Ints, sizes: Ints, target: Floats, places: Ints
+    ) -> None:
+        """Put the `mz` or `intensity` of some spectra at their `places` in the target."""
         starts = self.array("peak_start").take(positions)
         values, starts = self.array(array).around(starts, starts + sizes)
-        offsets, peaks = offsets_of(sizes), np.empty(sizes.sum())
-        for rows in cut_rows(offsets, len(sizes), PEAKS_AT_A_TIME):
-            own = slice(offsets[rows.start], offsets[rows.stop])
-            shifts = np.repeat(starts[rows] - offsets[rows], sizes[rows])
-            peaks[own] = values[shifts + np.arange(own.start, own.stop)]
-        return peaks
+        copy_runs(read_only(values), starts, sizes, target, places)
 
     def column(self, name: str, positions: Ints) -> pl.Series:
         """All null if the segment does not have it."""

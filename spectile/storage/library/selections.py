@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from spectile.arrays import Array, Floats, Ints, gather, offsets_of, read_only
+from spectile.arrays import Array, Floats, Ints, offsets_of, read_only
 from spectile.spectra import Spectra, nulls
 from spectile.storage.library.segments import DTYPES
 from spectile.storage.library.versions import Version
@@ -94,11 +94,8 @@ class Selection(Spectra):
         return read_only(values)
 
     def _peaks(self, array: str) -> Floats:
-        sizes = self.sizes
-        if len(self._split) == 1:
-            segment, positions, _ = self._split[0]
-            return read_only(segment.peaks(array, positions, sizes))
-        values = np.empty(self.offsets[-1])
+        sizes, values = self.sizes, np.empty(self.offsets[-1])
         for segment, positions, places in self._split:
-            values[gather(self.offsets, places)[0]] = segment.peaks(array, positions, sizes[places])
+            starts = self.offsets[:-1][places].copy()
+            segment.copy_peaks(array, positions, sizes[places], values, starts)
         return read_only(values)
