@@ -7,7 +7,7 @@ from benchmarks.timing import DATA
 
 PARTS = (
     "searching inner_loop job matching nist unusual tenfold first_run reading curation cluster "
-    "siamese dreams ensemble prediction app reports studies"
+    "library siamese dreams ensemble prediction app reports studies"
 )
 
 if not DATA.is_dir():
