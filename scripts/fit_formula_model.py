@@ -20,6 +20,8 @@ from threadpoolctl import threadpool_limits
 import spectile
 from spectile.chemistry.adducts import parse_adduct
 from spectile.formats.splits import read_split
+from spectile.kernels.formulas import KNOWN_PARTS, RELATIVES
+from spectile.kernels.fragments import FRAGMENT_FEATURES, MERIT
 from spectile.kernels.packed import N, O, unpack
 from spectile.prediction.formulas.candidates import listed_formulas, queries_of
 from spectile.prediction.formulas.ions import PPM
@@ -27,9 +29,9 @@ from spectile.prediction.formulas.precedents import MASSES, Precedents, compound
 from spectile.prediction.formulas.ranking import MODEL_FILE, FormulaModel, shares, shortlist
 from spectile.prediction.perceptron import Perceptron
 
-EXAMPLES, SCREEN_EXAMPLES = 30_000, 8_000
+EXAMPLES, SCREEN_EXAMPLES = 24_000, 6_000
 RIVALS = 48  # candidates of an example that a network is shown
-JUDGES = 3
+JUDGES = 2
 FOLDS = 8
 UNIT_RESOLUTION = "QQ|QIT|-IT$|-Q$"
 # MassBank has few spectra of the ions that real samples are full of. These ions first fall apart
@@ -42,9 +44,9 @@ STAND_INS = {
 SODIATED_SHARE = 0.12  # of the examples made from [M+H]+ spectra of a sugar or a lipid
 
 
-def is_held_out(formulas, remainder=0):
-    """An eighth of all formulas. Those of remainder 1 served to choose the design."""
-    return np.array([zlib.crc32(text.encode()) % 8 == remainder for text in formulas])
+def is_held_out(formulas):
+    """An eighth of all formulas. Another eighth served to choose the design."""
+    return np.array([zlib.crc32(text.encode()) % 8 == 0 for text in formulas])
 
 
 def read_massbank(folder):
@@ -182,12 +184,12 @@ def sampler(merits_of, seed):
 
 
 def fit_screen(spectra, precedents):
-    """First on rivals in the order of listing, then on those that this first network prefers."""
+    """First on rivals that resemble known formulas, then on those that this network prefers."""
     chosen = examples(spectra, SCREEN_EXAMPLES, 1)
     screen = None
     for seed in range(2):
         listed = (c for c in contests(chosen, precedents, listed_formulas) if c[1].any())
-        merits_of = screen or (lambda features: features[:, 27] + features[:, 30])
+        merits_of = screen or (lambda features: features[:, [KNOWN_PARTS, RELATIVES]].sum(axis=1))
         features, rights, extras = padded(listed, len(chosen), sampler(merits_of, seed))
 
         def slope(rows, outputs, rights=rights, extras=extras):
@@ -202,7 +204,8 @@ def judged_contests(spectra, precedents, screen):
     chosen = examples(spectra, EXAMPLES, 2)
     listed = contests(chosen, precedents, lambda query, known: shortlist(query, screen, known))
     # The rivals that matter look usual and explain much.
-    merit, screened = screen.inner.shape[0] + 13, screen.inner.shape[0] + 55
+    first = screen.inner.shape[0]
+    merit, screened = first + MERIT, first + FRAGMENT_FEATURES + 2 * (MERIT + 1)
     return padded(listed, len(chosen), sampler(lambda f: 12 * f[:, merit] + f[:, screened], 2))
 
 

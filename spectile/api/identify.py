@@ -1,12 +1,18 @@
 """From spectra to names, at a stated error rate."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from spectile.api.options import AnySpectra, file_option, option, spectra_argument
+from spectile.api.predicting import (
+    check_unknowns,
+    given_predictor,
+    predict_unknowns,
+    predictor_option,
+)
 from spectile.api.retention import indexed, ladder_option
 from spectile.api.study import check_study, group_option, read_study, samples_option, table_option
-from spectile.api.verb import verb
+from spectile.api.verb import Arguments, verb
 from spectile.identification.levels import error_rate
 from spectile.parameters import PARAMETERS, column_phase, tolerance
 
@@ -15,7 +21,12 @@ if TYPE_CHECKING:
     from spectile.results.identifications import Identifications
 
 
-@verb("identified", "The folder for the tables and the report.", in_process=True, check=check_study)
+def _check(arguments: Arguments) -> None:
+    check_study(arguments)
+    check_unknowns(arguments)
+
+
+@verb("identified", "The folder for the tables and the report.", in_process=True, check=_check)
 def identify(
     run: "Run[Identifications]",
     queries: AnySpectra = spectra_argument("The spectra to identify."),
@@ -35,6 +46,8 @@ def identify(
     ladder: str | None = ladder_option(),
     phase: str | None = option(None, PARAMETERS["phase"].help, column_phase, metavar="NAME"),
     confidence: str | None = file_option("A confidence model that evaluate refitted."),
+    unknowns: bool = option(False, "Add the best formula and analogue to each unnamed feature."),
+    predictor: Any = predictor_option(),
 ) -> "Identifications":
     """Name the features whose library match is sure enough, and say why the others are not.
 
@@ -47,6 +60,7 @@ def identify(
 
     identifiers = chosen_identifiers(precursor_tolerance, confidence, phase)
     run.claim(Identifications, Identifications.STUDY_FILES if table else ())
+    predictor = given_predictor(run, predictor)
     reading, adducts = run.read(queries, "Queries"), None
     if study := read_study(run, reading.spectra, table, samples, group):
         adducts = study.adducts.fill_null(adduct_hints(reading.spectra))
@@ -55,12 +69,17 @@ def identify(
     library = run.library(library)
     ranking = rank_candidates(reading.spectra, library, run.searcher, adducts, identifiers)
     run.tell(*ranking.findings)
+    features, predicted = Features.of(ranking), None
+    if unknowns:
+        rows = features.table["query_row"].to_numpy()
+        predicted = predict_unknowns(run, reading.spectra[rows], library, predictor)
     return Identifications(
         record=run.record,
         queries=reading,
         library=library,
         ranking=ranking,
-        features=Features.of(ranking),
+        features=features,
         fdr=fdr,
         study=study,
+        unknowns=predicted,
     )

@@ -11,6 +11,12 @@ from spectile.api.options import (
     similarity_option,
     spectra_argument,
 )
+from spectile.api.predicting import (
+    check_unknowns,
+    given_predictor,
+    predict_unknowns,
+    predictor_option,
+)
 from spectile.api.study import check_study, group_option, read_study, samples_option, table_option
 from spectile.api.verb import Arguments, verb
 from spectile.errors import InputError
@@ -24,6 +30,7 @@ if TYPE_CHECKING:
 
 def _check(arguments: Arguments) -> None:
     check_study(arguments)
+    check_unknowns(arguments)
     if arguments["analogues"] and arguments["library"] is None:
         raise InputError("--analogues needs a --library.")
 
@@ -74,6 +81,10 @@ def network(
     analogues: bool = option(
         False, "Label nodes that are not identified with a similar compound of any precursor m/z."
     ),
+    unknowns: bool = option(
+        False, "Give unnamed nodes their best formula and, with a library or predictor, analogue."
+    ),
+    predictor: Any = predictor_option(),
     table: str | None = table_option(),
     samples: str | None = samples_option(),
     group: list[str] = group_option(),
@@ -105,6 +116,7 @@ def network(
     if study := read_study(run, own, table, samples, group):
         own, adducts = study.spectra, study.adducts.fill_null(adduct_hints(own))
     given = GivenEdges.read(edges, own, study) if edges else None
+    predictor = given_predictor(run, predictor)
     references = None if library is None else run.library(library)
 
     linking = NetworkMethod.resolve(own, layer, remove_precursor, saved)
@@ -125,6 +137,10 @@ def network(
             methods["analogues"], hits = linking.analogues(own, references, least, run.searcher)
             found = with_analogues(found, hits)
         nodes = labelled(nodes, found)
+    if unknowns:
+        from spectile.identification.unknowns import with_unknowns
+
+        nodes = with_unknowns(nodes, predict_unknowns(run, own, references, predictor))
     if given:
         nodes = given.with_bare_nodes(nodes)
         linked = given.after(linked, nodes)

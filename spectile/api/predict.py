@@ -107,7 +107,7 @@ def predict(
         require_replaceable(Path(save_predictor).expanduser())
     lists = read_candidates(Path(candidates)) if candidates else None
     learned = learned_similarity(model, device)
-    predictor = None if predictor is None else given_predictor(run, predictor)
+    predictor = given_predictor(run, predictor)
     prepared, remarks = prepared_queries(run.read(queries, "Queries"), formula)
     run.remark(remarks)
     predictor, tables = answered(run, prepared, library, predictor, ppm, seed)

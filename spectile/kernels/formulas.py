@@ -29,7 +29,8 @@ from spectile.kernels.packed import (
 CARBON_MASS, HYDROGEN_MASS = 12.0, 1.00782503207
 HYDROGENS_A_ROUND = 108  # their mass defect is still below 0.9 Da
 FEWEST_DA_A_HYDROGEN = 6.5  # as in an alkane
-COMPOSITION_FEATURES = 31
+# The columns of `composition_features` that follow its counts and ratios.
+KNOWN, KNOWN_PARTS, NEAR_RELATIVES, RELATIVES, KNOWN_RELATIVES, COMPOSITION_FEATURES = range(26, 32)
 NEAREST_STEPS = 6  # the first of `steps`, which are counted apart
 _LOGS = np.log1p(np.arange(512)).astype(np.float32)
 
@@ -171,8 +172,8 @@ def composition_features(
         features[23] = min(nitrogens, oxygens) / 4
         features[24] = atoms(formula, F) % 3 == 0
         features[25] = unsaturation != np.floor(unsaturation)
-        features[26] = familiarity(known, formula)
-        features[27] = familiarity(known_parts, formula - formula % UNITS[N])
+        features[KNOWN] = familiarity(known, formula)
+        features[KNOWN_PARTS] = familiarity(known_parts, formula - formula % UNITS[N])
         nearest = related = weight = 0.0
         for step in range(len(steps)):
             for other in (formula + steps[step], formula - steps[step]):
@@ -180,6 +181,6 @@ def composition_features(
                 nearest += seen > 0 and step < NEAREST_STEPS
                 related += seen > 0
                 weight += seen
-        features[28] = _LOGS[int(nearest)]
-        features[29] = _LOGS[int(related)]
-        features[30] = _LOGS[int(2 * weight)]
+        features[NEAR_RELATIVES] = _LOGS[int(nearest)]
+        features[RELATIVES] = _LOGS[int(related)]
+        features[KNOWN_RELATIVES] = _LOGS[int(2 * weight)]

@@ -32,8 +32,7 @@ def fit_in_jobs(jobs: Jobs, library: Reading, seed: int) -> tuple[Predictor, Key
     stored = jobs.store.put("examples", flatten(examples), "library with structures")
     key = jobs.submit("Predictor", FitPredictor(title="predictor, fit", examples=stored, seed=seed))
     predictor = Predictor.of_arrays(jobs.load(key))
-    remarks = library.remarks.about("Library") + remarks + predictor.remarks
-    return replace(predictor, remarks=remarks), key
+    return replace(predictor, remarks=remarks + predictor.remarks), key
 
 
 def put_predictor(jobs: Jobs, predictor: Predictor) -> Key:

@@ -59,7 +59,10 @@ def dreams_similarity(model: str | None, embeddings: str | None, device: str) ->
         raise InputError("Give --dreams-model or --dreams-embeddings, not both.")
     if embeddings:
         return read_embeddings("dreams", embeddings)
-    return similarity_named("dreams", model=model, device=device) if model else None
+    if not model:
+        return None
+    # The paper scores every spectrum, whatever its polarity.
+    return similarity_named("dreams", model=model, device=device, unseen_polarity=True)
 
 
 def paper_similarity(name: str, dreams: Similarity | None = None) -> Similarity:

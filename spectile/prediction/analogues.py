@@ -21,9 +21,11 @@ from spectile.prediction.perceptron import log_odds, stacked
 from spectile.prediction.reference import Reference, Verdict
 
 SHORTLIST = 32
-WITNESSES = 160  # compounds of the most weight in the vote and in the regression
+WITNESSES = 192  # compounds of the most weight in the vote and in the regression
+PEERS = 40  # compounds of the nearest formulas
+PEER_HETEROATOM_WEIGHT = 3.0
 LISTED = 10
-SHARPNESS = 25.0  # of the softmax over the likeness of fingerprints
+SHARPNESS = 25.0  # of a softmax over the likeness of fingerprints or formulas
 
 
 class Shortlist(NamedTuple):
@@ -38,23 +40,37 @@ def nearest_shares(verdict: Verdict) -> Floats:
     return np.asarray(softmax(SHARPNESS * likeness, axis=1))
 
 
+def _peer_shares(reference: Reference, verdict: Verdict) -> Singles:
+    """(queries, compounds): weights by formula alone, which hold even if the peaks mislead."""
+    shares, likely = np.zeros_like(verdict.opinion.votes), verdict.hypotheses
+    counts = np.ascontiguousarray(reference.counts.T)
+    alike = formula_similarities(verdict.counts, counts, PEER_HETEROATOM_WEIGHT)
+    peers = highest(alike, PEERS)
+    weights = softmax(SHARPNESS * np.take_along_axis(alike, peers, 1), axis=1)
+    weights *= likely.select("probability").to_numpy()
+    np.add.at(shares, (likely.select("query_row").to_numpy(), peers), weights)
+    return shares
+
+
 def _expected_tanimotos(reference: Reference, verdict: Verdict) -> tuple[Ints, Floats]:
-    """The shortlist, and four estimates of each one's Tanimoto: (4, queries, SHORTLIST).
+    """The shortlist, and five estimates of each one's Tanimoto: (5, queries, SHORTLIST).
 
     Each estimate takes the query for a weighted mixture of library compounds.
     """
     opinion, paths = verdict.opinion, reference.paths
     nearest = np.zeros_like(opinion.votes)
     np.put_along_axis(nearest, verdict.nearest, nearest_shares(verdict), 1)
-    witnesses = highest_shares(4 * (opinion.votes + nearest) + np.abs(opinion.weights), WITNESSES)
-    votes, weights, nearest = (
+    peers = _peer_shares(reference, verdict)
+    standing = 4 * (opinion.votes + nearest) + peers + np.abs(opinion.weights)
+    witnesses = highest_shares(standing, WITNESSES)
+    votes, weights, nearest, peers = (
         np.take_along_axis(values, witnesses, 1)
-        for values in (opinion.votes, opinion.weights, nearest)
+        for values in (opinion.votes, opinion.weights, nearest, peers)
     )
     flatter = np.sqrt(votes) / np.sqrt(votes).sum(axis=1, keepdims=True)
-    mixtures = np.stack((votes, weights, nearest, flatter), axis=1)
+    mixtures = np.stack((votes, weights, nearest, flatter, peers), axis=1)
     size = min(SHORTLIST, witnesses.shape[1])
-    picks, estimates = np.empty((len(votes), size), np.int64), np.empty((4, len(votes), size))
+    picks, estimates = np.empty((len(votes), size), np.int64), np.empty((5, len(votes), size))
     for query, own in enumerate(witnesses):
         tried = own[: 3 * SHORTLIST]
         usual = reference.usual_tanimoto[tried]

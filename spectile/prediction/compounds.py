@@ -16,6 +16,7 @@ from spectile.kernels.subformula import formula_similarities
 from spectile.matching.tiles import score_pairs
 from spectile.prediction.fingerprints import SetBits
 from spectile.prediction.hints import Hints
+from spectile.prediction.plain_ions import as_plain_ions
 from spectile.prediction.profiles import Profiles, traits, usual_counts
 from spectile.prediction.regression import Regression
 from spectile.prediction.subformula import TokenLibrary
@@ -26,7 +27,7 @@ from spectile.spectra.peaks import keep_highest
 
 SHORTLIST = 48
 BATCH = 256
-MOST_SPECTRA = 200_000  # of a library; further replicates bring little but memory
+MOST_SPECTRA = 150_000  # of a library; further replicates bring little but memory
 HETEROATOM_WEIGHT = 8.0
 FLATTENING = 0.4  # the power of a token's weight wherever whole compounds are compared
 COMPARED_PEAKS = 100
@@ -145,7 +146,8 @@ class View:
 
     @classmethod
     def of(cls, compounds: Compounds, with_formula: bool) -> View:
-        spectra, count = compounds.spectra, len(compounds.packed)
+        count = len(compounds.packed)
+        spectra = as_plain_ions(compounds.spectra) if with_formula else compounds.spectra
         tokens, singles = _tokens(spectra, with_formula), pl.Series(np.arange(count))
         merged = tuple(
             _flattened(half.merged(compounds.compound_of, count)) for half in tokens.halves()
@@ -169,6 +171,8 @@ class View:
     def evidence(self, compounds: Compounds, queries: Spectra) -> Evidence:
         """For a batch of queries."""
         with_formula = self.summaries.counts is not None
+        if with_formula:
+            queries = as_plain_ions(queries)
         tokens = _tokens(queries, with_formula)
         profiles = _profiles(queries, _flattened(tokens).halves(), with_formula)
         best, best_rows = self.by_spectrum.best_of_groups(tokens)

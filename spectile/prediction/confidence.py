@@ -9,32 +9,59 @@ import polars as pl
 from scipy.optimize import isotonic_regression
 
 from spectile.arrays import Array, Floats, Ints, row_of_each
+from spectile.chemistry.tanimoto import tanimoto_matrix
 from spectile.evaluation.bootstrap import mean_intervals
 from spectile.evaluation.splitting import Split
 from spectile.spectra import Spectra
 
 HELD_OUT_SHARE = 0.12
-REPLICATE_SHARE = 0.5  # replicates for each spectrum of a held-out compound
+REPLICATE_SHARE = 0.25  # replicates for each spectrum of a held-out compound
 MOST_HELD_OUT = 1000  # compounds
 FEWEST_COMPOUNDS = 10
+RELATED = 0.5  # the Tanimoto of Morgan fingerprints
+LARGEST_FAMILY = 0.015  # as a share of those held out, which a few families must not fill
 KNOTS = 12
 COMPOUNDS_A_KNOT = 20
 LEVELS = (0.01, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 FOLDS = 5
 
 
-def hold_out(rows: Ints, compound_of: Ints, seed: int) -> tuple[Split, Ints]:
+def _with_families(order: Ints, fingerprints: Array, count: int) -> Ints:
+    """The order in which to hold out `count` compounds. Every other brings its close relatives.
+
+    A library's compounds come in series. An unknown is seldom the one that a series lacks.
+    """
+    chosen: dict[int, None] = {}
+    for turn, compound in enumerate(order.tolist()):
+        if len(chosen) >= count:
+            break
+        chosen[compound] = None
+        if turn % 2:
+            likeness = tanimoto_matrix(fingerprints[[compound]], fingerprints)[0]
+            relatives = np.flatnonzero(likeness >= RELATED)
+            if len(relatives) <= LARGEST_FAMILY * count:
+                chosen |= dict.fromkeys(relatives.tolist())
+    return np.array([*chosen, *(compound for compound in order if compound not in chosen)])
+
+
+def hold_out(
+    rows: Ints, compound_of: Ints, seed: int, fingerprints: Array | None = None
+) -> tuple[Split, Ints]:
     """A library's rows: `val` to fit the predictor on, and `test` to calibrate on.
 
     Both are of whole compounds that `train` lacks. Since users also bring compounds that their
     library has, `val` gets some replicates of training compounds as well. If there are too few,
-    the training rows that come second make up for them as `mock_replicates`.
+    the training rows that come second make up for them as `mock_replicates`. With the compounds'
+    packed `fingerprints`, some are held out together with their relatives.
     """
     random = np.random.default_rng(seed)
-    compound_of = np.unique(compound_of[rows], return_inverse=True)[1]
-    count = compound_of.max() + 1
+    names, compound_of = np.unique(compound_of[rows], return_inverse=True)
+    count = len(names)
     size = int(np.clip(HELD_OUT_SHARE * count, 2, MOST_HELD_OUT))
-    place = random.permutation(count)[compound_of]
+    order = random.permutation(count)
+    if fingerprints is not None:
+        order = _with_families(order, fingerprints[names], 2 * size)
+    place = np.argsort(order)[compound_of]
     folds = np.where(place < size, "val", np.where(place < 2 * size, "test", "train"))
     shuffled = random.permutation(np.flatnonzero(folds == "train"))
     firsts = np.unique(compound_of[shuffled], return_index=True)[1]
@@ -86,12 +113,17 @@ class Calibration(NamedTuple):
 
     @classmethod
     def fit_by_level(cls, stated: Floats, real: Floats, compounds: Ints) -> "Calibration":
-        """With knots at fixed levels, for values that are mostly low. Few cases move one little."""
+        """With knots at fixed levels, for values that are mostly low.
+
+        A level with few cases leans on the ratio of real to stated over all levels.
+        """
+        ratio = (real.sum() + 1) / (stated.sum() + 1)
         levels, knots = np.searchsorted(LEVELS, stated), []
         for rows in (levels == level for level in np.unique(levels)):
             count, mean = len(np.unique(compounds[rows])), stated[rows].mean()
             trust = count / (count + COMPOUNDS_A_KNOT / 2)
-            knots.append((mean, mean + trust * (real[rows].mean() - mean), count))
+            usual = min(mean * ratio, 1)
+            knots.append((mean, usual + trust * (real[rows].mean() - usual), count))
         return cls._through(knots)
 
     @classmethod

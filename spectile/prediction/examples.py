@@ -34,6 +34,10 @@ _KEPT = ("id", "name", "inchikey", "adduct", "instrument_type", "collision_energ
 Describe = Callable[[list[str]], Mapping[str, Array]]
 
 
+class SmallLibraryError(InputError):
+    """A library has too few usable compounds to fit a predictor on."""
+
+
 def describe_fully(structures: list[str]) -> dict[str, Array]:
     """Each one's `formula` ("" if it is unusable), packed `fingerprints` and `paths`, `groups`."""
     from spectile.chemistry.groups import groups_in
@@ -66,7 +70,8 @@ class Examples:
         return replace(self, spectra=self.spectra[rows])
 
 
-def _faults(spectra: Spectra) -> pl.Series:
+def query_faults(spectra: Spectra) -> pl.Series:
+    """Why nothing can be predicted from each spectrum, or null."""
     is_ei = spectra.column("spectrum_kind").eq_missing("EI")
     return peak_faults(spectra, True).set(is_ei, "it is an EI spectrum, and prediction needs MS/MS")
 
@@ -74,7 +79,7 @@ def _faults(spectra: Spectra) -> pl.Series:
 def examples_of(library: Reading, describe: Describe = describe_fully) -> tuple[Examples, Remarks]:
     """The usable spectra. Of a very large library, a sample that covers its compounds evenly."""
     spectra = library.spectra
-    faults = _faults(spectra)
+    faults = query_faults(spectra)
     structures = structures_of(spectra)
     texts, structure_of = distinct(structures.set(faults.is_not_null(), None).fill_null(""))
     described = describe(texts)
@@ -100,12 +105,13 @@ def examples_of(library: Reading, describe: Describe = describe_fully) -> tuple[
     if chosen.metadata["compound"].n_unique() < FEWEST_COMPOUNDS:
         commonest = faults.drop_nulls().mode().sort()[:1]
         why = "".join(f" Skipped some because {reason}." for reason in commonest)
-        raise InputError(
+        raise SmallLibraryError(
             f"The library {library.name} needs spectra of at least {FEWEST_COMPOUNDS} compounds, "
             f"each with a SMILES or InChI and a precursor m/z.{why}"
         )
     unused = spectra.metadata["id"].filter(faults.is_not_null())
-    remarks = Remarks.skipping(library.name, unused, faults.drop_nulls())
+    remarks = library.remarks.about("Library")
+    remarks += Remarks.skipping(library.name, unused, faults.drop_nulls())
     if len(rows) < len(usable):
         remarks += Remarks.noting(
             f"Library: used {len(rows):,} of the {len(usable):,} spectra, spread evenly over the "
@@ -118,7 +124,7 @@ def examples_of(library: Reading, describe: Describe = describe_fully) -> tuple[
 def prepared_queries(queries: Reading, use_formula: bool) -> tuple[Spectra, Remarks]:
     """With a `formula` only where it can be used, and a `reason` where nothing can be predicted."""
     spectra = queries.spectra
-    reasons = _faults(spectra)
+    reasons = query_faults(spectra)
     if not reasons.null_count():
         raise InputError(
             f"No spectrum of {queries.name} can be predicted. The first: {reasons[0]}."

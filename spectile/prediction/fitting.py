@@ -28,14 +28,14 @@ from spectile.prediction.fingerprints import SetBits, constant_fingerprint, jacc
 from spectile.prediction.formulas.ions import as_unknowns
 from spectile.prediction.formulas.precedents import compound_keys
 from spectile.prediction.hypotheses import GIVEN, INFERRED, NO_FORMULA, hypotheses_of
-from spectile.prediction.noise import has_fragments, random_spectra
+from spectile.prediction.noise import degraded, has_fragments, random_spectra
 from spectile.prediction.perceptron import Perceptron
 from spectile.prediction.reference import Reference, Verdict, Voters
 from spectile.prediction.substructures import group_evidence
 from spectile.prediction.tokens import distinct
 from spectile.spectra import Spectra
 
-MOST_EXAMPLES = 1500  # to fit analogues and groups on
+MOST_EXAMPLES = 2000  # to fit analogues and groups on
 MOST_TRIALS = 1000  # to calibrate on, in each setting
 DECOY_SHARE = 0.08  # of random spectra among those that analogues and groups are fitted on
 NOISE_STEPS, ANALOGUE_STEPS, GROUP_STEPS = 300, 800, 500
@@ -92,7 +92,9 @@ class Calibrations:
 def fit(examples: Examples, seed: int) -> tuple[Networks, Calibrations]:
     """The networks are fitted on one set of held-out compounds, and calibrated on another."""
     names, compound_of = distinct(examples.spectra.metadata["compound"])
-    split, mocked = hold_out(np.arange(len(compound_of)), compound_of, seed)
+    structures = examples.structures[np.unique(compound_of, return_index=True)[1]]
+    rows = np.arange(len(compound_of))
+    split, mocked = hold_out(rows, compound_of, seed, examples.fingerprints[structures])
     unseen = np.setdiff1d(compound_of, compound_of[split.train])
     reference = Reference.of(examples[split.train], compound_keys(names[c] for c in unseen))
 
@@ -120,7 +122,7 @@ def _fit_voters(reference: Reference, examples: Examples, seed: int) -> Voters:
         Consensus.fit(reference.compounds, view, spectra, truths)
         for view in (reference.by_formula, reference.by_masses)
     )
-    real = spectra[has_fragments(spectra)]
+    real = degraded(spectra[has_fragments(spectra)], seed)
     noise = random_spectra(spectra[::2], seed)
     features = reference.noise_features(Spectra.concatenate([real, noise]))
     is_noise = np.arange(len(features)) >= len(real)
@@ -140,8 +142,8 @@ def _verdicts(
 
 
 def _fit_networks(reference: Reference, voters: Voters, examples: Examples, seed: int) -> Networks:
-    """On spectra in each of the three settings, and on random peaks."""
-    spectra, count = examples.spectra, len(examples.spectra)
+    """On clean and noisy spectra in each of the three settings, and on random peaks."""
+    spectra, count = degraded(examples.spectra, seed + 2), len(examples.spectra)
     turns = np.arange(count) % 6
     decoys = spectra[np.arange(count) % round(1 / DECOY_SHARE) == 0]
     hidden = Spectra.concatenate([spectra[turns > 1], random_spectra(decoys, seed + 1)])

@@ -14,7 +14,7 @@ from spectile.prediction.profiles import Profiles, traits
 from spectile.prediction.subformula import TokenLibrary
 
 LEVELS = 9  # of each trait; the last stands for all above
-LEAST_GAIN = 0.1
+LEAST_GAIN = 0.18
 TOKENS_A_BATCH = 8192
 
 
@@ -40,7 +40,9 @@ def _token_table(library: TokenLibrary, fingerprints: csr_array, prior: Singles)
         table.data = np.where(gain > LEAST_GAIN, gain**3, 0).astype(np.float32)
         table.eliminate_zeros()
         parts.append(table.copy())
-    return vstack(parts, "csr")
+    whole = vstack(parts, "csr")
+    indices = (values.astype(np.int32) for values in (whole.indices, whole.indptr))
+    return csr_array((whole.data, *indices), whole.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +75,9 @@ class Hints:
         for library, table, tokens in sides:
             places, weights, offsets = library.known(tokens)
             shape = len(bits), table.shape[0]
-            having = csr_array((weights.astype(np.float32), places, offsets), shape)
+            # With the table's type of index, or SciPy would copy the table.
+            indices = places.astype(np.int32), offsets.astype(np.int32)
+            having = csr_array((weights.astype(np.float32), *indices), shape)
             # The root of a sum of cubes is nearly the most telling token's gain.
             yield np.cbrt(np.take_along_axis((having @ table).toarray(), bits, 1))
         if queries.counts is not None:

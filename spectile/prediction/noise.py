@@ -28,6 +28,20 @@ def random_spectra(like: Spectra, seed: int) -> Spectra:
     return Spectra.from_peaks(tables, precursors, like.metadata)
 
 
+def degraded(spectra: Spectra, seed: int) -> Spectra:
+    """Half of them as a faint feature would give them: what is below a level of noise is lost."""
+    random, tables = np.random.default_rng(seed), []
+    for row, precursor in enumerate(spectra.precursor_mz):
+        peaks = spectra.peaks(row)
+        if random.random() < 0.5:
+            level, size = peaks[:, 1].max() * 10 ** random.uniform(-2, -0.4), random.integers(3, 30)
+            mz = random.uniform(min(LOWEST_MZ, precursor / 2), precursor, size)
+            noise = np.column_stack((mz, level * random.uniform(0.7, 1.3, size)))
+            peaks = np.vstack((peaks[peaks[:, 1] > level], noise))
+        tables.append(peaks)
+    return Spectra.from_peaks(tables, spectra.precursor_mz, spectra.metadata)
+
+
 def _fragments(spectra: Spectra) -> Spectra:
     apart = np.abs(each_peak(spectra.precursor_mz, spectra) - spectra.mz)
     return spectra.keep_peaks((apart > NEAR_PRECURSOR) & (spectra.intensity > 0))
@@ -66,7 +80,7 @@ def noise_features(spectra: Spectra, halves: list[TokenLibrary]) -> Singles:
     # The first is where the log odds start: a small library has few examples to move them.
     evidence = np.where(in_band, -np.log(0.2 + 0.8 / band_width), 1.2)
     features = [np.clip(reduce_rows(np.add, evidence, spectra.offsets), -4, 4)]
-    for power in (0.0, 0.5, 1.5):
+    for power in (0.0, 0.7, 3.0):
         weights = (spectra.intensity / each_peak(_heights(spectra), spectra)) ** power
         norms = np.sqrt(np.maximum(reduce_rows(np.add, weights**2, spectra.offsets), 1))
         sums = [reduce_rows(np.add, weights * sign, spectra.offsets) for sign in signs]

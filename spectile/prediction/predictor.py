@@ -67,9 +67,7 @@ class Predictor:
     @classmethod
     def fit(cls, library: Any, seed: int = 0) -> Predictor:
         """From paths, `Spectra` or a `Library` with structures. `seed` picks what is held out."""
-        reading = read_spectra(library)
-        examples, remarks = examples_of(reading)
-        return cls.of_examples(examples, reading.remarks.about("Library") + remarks, seed)
+        return cls.of_examples(*examples_of(read_spectra(library)), seed)
 
     @classmethod
     def of_examples(cls, examples: Examples, remarks: Remarks, seed: int) -> Predictor:

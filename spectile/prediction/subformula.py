@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -46,22 +46,39 @@ class TokenLibrary:
 
     @classmethod
     def build(cls, tokens: Tokens, formulas: pl.Series) -> TokenLibrary:
+        return cls.of_blocks(lambda: [tokens], formulas)
+
+    @classmethod
+    def of_blocks(
+        cls, read_blocks: Callable[[], Iterable[Tokens]], formulas: pl.Series
+    ) -> TokenLibrary:
+        """The blocks are read twice, one at a time: to count the postings, and to fill them in."""
         names, formula_of = distinct(formulas)
         row_of = np.argsort(formula_of, kind="stable")
         slot_of = np.argsort(row_of)
-        order = np.argsort(tokens.tokens)
-        ordered = tokens.tokens[order]
-        firsts = np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - np.uint64(1)))
+        counted = [np.unique(block.tokens, return_counts=True) for block in read_blocks()]
+        tokens, counts = map(np.concatenate, zip(*counted, strict=True))
+        vocabulary, which = np.unique(tokens, return_inverse=True)
+        starts = offsets_of(np.bincount(which, counts).astype(np.int64))
         index = subformula.TokenIndex(
-            starts=np.append(firsts, len(order)),
-            slots=slot_of[row_of_each(tokens.offsets)].astype(np.uint32)[order],
-            weights=unit_weights(tokens.weights, tokens.offsets)[order],
+            starts=starts,
+            slots=np.empty(starts[-1], np.uint32),
+            weights=np.empty(starts[-1]),
             groups=offsets_of(np.bincount(formula_of)),
             row_of=row_of,
             slot_of=slot_of,
             group_of=formula_of[row_of],
         )
-        return cls(ordered[firsts], index, names if formulas.dtype == pl.String else [])
+        free, first_row = starts[:-1].copy(), 0
+        for block, (own, own_counts) in zip(read_blocks(), counted, strict=True):
+            order, places = np.argsort(block.tokens), np.searchsorted(vocabulary, own)
+            postings = np.repeat(free[places] - offsets_of(own_counts)[:-1], own_counts)
+            postings += np.arange(len(order))
+            index.slots[postings] = slot_of[first_row + row_of_each(block.offsets)[order]]
+            index.weights[postings] = unit_weights(block.weights, block.offsets)[order]
+            free[places] += own_counts
+            first_row += len(block.offsets) - 1
+        return cls(vocabulary, index, names if formulas.dtype == pl.String else [])
 
     def is_sound(self) -> bool:
         """Whether the kernels, which trust their arrays, can be given one read from a file."""

@@ -134,6 +134,7 @@ def _overview(queries: Spectra, tables: Tables, hypotheses: pl.DataFrame) -> pl.
         .filter(rank=1)
         .select(
             "query_row",
+            pl.col("library_id").alias("analogue_id"),
             pl.col("name", "smiles").name.prefix("analogue_"),
             "mass_difference",
             "formula_difference",

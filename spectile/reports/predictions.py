@@ -1,6 +1,7 @@
 """What `predict` found, for people."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -47,6 +48,18 @@ PREDICTION_COLUMNS = (
         ".2f",
     ),
     Column("flag", "Why the spectrum tells little.", "Flag"),
+)
+_BY_NAME = {column.name: column for column in PREDICTION_COLUMNS}
+# What `identify` adds for the features that it cannot name.
+UNKNOWN_COLUMNS = (
+    _BY_NAME["query_id"],
+    _BY_NAME["precursor_mz"],
+    replace(_BY_NAME["formula"], name="predicted_formula"),
+    replace(_BY_NAME["adduct"], name="predicted_adduct"),
+    replace(_BY_NAME["formula_probability"], name="predicted_formula_probability"),
+    _BY_NAME["analogue_name"],
+    replace(_BY_NAME["formula_difference"], name="analogue_formula_difference"),
+    _BY_NAME["predicted_tanimoto"],
 )
 _QUANTITIES = {
     "formula": "Probability of the best formula",
@@ -133,9 +146,22 @@ def _card(query: dict[str, Any], own: Tables, folded: bool) -> Section:
     return Section(title, parts, folded)
 
 
+def unknowns_table(verdicts: pl.DataFrame) -> Table:
+    """The unnamed features that have the closest analogues, or else the surest formulas."""
+    order = ["predicted_tanimoto", "predicted_formula_probability"]
+    known = verdicts.filter(pl.any_horizontal(pl.col(order).is_not_null()))
+    best = known.sort(order, descending=True, nulls_last=True, maintain_order=True)
+    caption = (
+        f"The best {min(known.height, LISTED_QUERIES)} of {known.height:,}. These are predictions, "
+        "not identifications, and the error rate does not cover them."
+    )
+    return Table.of("Features without a name", best.head(LISTED_QUERIES), UNKNOWN_COLUMNS, caption)
+
+
 def query_cards(tables: Tables) -> list[Part]:
     """The queries with the closest analogues first: a table, and a card with drawings for each."""
     predicted = tables["predictions"].drop_nulls("setting")
+    predicted = predicted.with_columns(pl.coalesce("analogue_name", "analogue_id"))
     order = pl.col("flag").is_null(), "predicted_tanimoto"
     shown = predicted.sort(order, descending=True, maintain_order=True).head(MOST_CARDS)
     likely = tables["substructures"].filter(pl.col("probability") >= NAMED_FROM)

@@ -57,6 +57,7 @@ class Identifications(Result):
     features: Features
     fdr: float
     study: Study | None = None
+    unknowns: pl.DataFrame | None = None  # each feature's predicted formula and analogue
 
     FILES: ClassVar[tuple[str, ...]] = (
         "identifications.csv",
@@ -96,7 +97,14 @@ class Identifications(Result):
 
     @cached_property
     def verdicts(self) -> pl.DataFrame:
-        return self.features.verdicts(self.fdr)
+        verdicts = self.features.verdicts(self.fdr)
+        if self.unknowns is None:
+            return verdicts
+        from spectile.identification.unknowns import where_unnamed
+
+        last = verdicts.columns[verdicts.columns.index("reason") :]
+        predicted = where_unnamed(self.unknowns, verdicts["level"])
+        return verdicts.hstack(predicted).select(pl.exclude(last), *last)
 
     def table(self) -> pl.DataFrame:
         """A row for each feature, in the queries' order. Records that were not read come last."""
@@ -156,6 +164,7 @@ class Identifications(Result):
         return [
             *self.summaries(),
             *report.found_tables(verdicts),
+            *self._unknowns_tables(),
             report.promises(self.fdr, counts),
             *report.mass_errors(verdicts),
             *report.index_errors(verdicts),
@@ -163,6 +172,13 @@ class Identifications(Result):
             report.refusals(verdicts, self.ranking.candidates),
             *report.gallery(verdicts, self._accepted),
         ]
+
+    def _unknowns_tables(self) -> list[Table]:
+        if self.unknowns is None:
+            return []
+        from spectile.reports.predictions import unknowns_table
+
+        return [unknowns_table(self.verdicts)]
 
     def write_files(self, folder: Path) -> None:
         write_table(self.table(), folder / "identifications.csv")

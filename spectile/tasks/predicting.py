@@ -12,7 +12,7 @@ from spectile.neighbours import Neighbours
 from spectile.prediction.fingerprints import SetBits
 from spectile.prediction.subformula import Rule, TokenLibrary
 from spectile.prediction.tokens import Tokens, annotate
-from spectile.storage.blocks import text_array
+from spectile.storage.blocks import load_spectra, text_array
 from spectile.storage.keys import Key
 from spectile.storage.results import Arrays, Store
 from spectile.tasks.job import Job, kept_on_worker
@@ -48,14 +48,15 @@ class Annotate(Job):
     kind = "tokens"
 
     def compute(self, store: Store) -> Arrays:
-        return vars(annotate(spectra_in(store, self.spectra)))
+        return vars(annotate(load_spectra(store, self.spectra)))
 
 
 @kept_on_worker(1)
 def _token_library(store: Store, library: tuple[tuple[Key, Key], ...]) -> TokenLibrary:
-    formulas = [spectra_in(store, spectra).metadata["formula"] for spectra, _ in library]
-    tokens = Tokens.concatenate([Tokens(**store.load(tokens)) for _, tokens in library])
-    return TokenLibrary.build(tokens, pl.concat(formulas))
+    formulas = [load_spectra(store, spectra).metadata["formula"] for spectra, _ in library]
+    return TokenLibrary.of_blocks(
+        lambda: (Tokens(**store.load(tokens)) for _, tokens in library), pl.concat(formulas)
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

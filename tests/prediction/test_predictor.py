@@ -13,11 +13,15 @@ from spectile import InputError
 from spectile.chemistry.formulas import parse_formula
 from spectile.chemistry.groups import GROUPS, groups_in
 from spectile.chemistry.molecules import bonds_with_bits, formulas_and_fingerprints
+from spectile.chemistry.tanimoto import path_fingerprints
 from spectile.prediction import examples
 from spectile.prediction.differences import formula_difference
-from spectile.prediction.fingerprints import SetBits
+from spectile.prediction.examples import prepared_queries
+from spectile.prediction.fingerprints import SetBits, unpacked
+from spectile.prediction.plain_ions import as_plain_ions
 from spectile.prediction.predictor import read_spectra
 from spectile.prediction.tables import NO_FRAGMENTS, NOISE
+from spectile.similarities.dense import Precomputed
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -227,3 +231,46 @@ def test_candidates_fit_the_precursor_unless_that_is_lifted(predictor, tmp_path)
     assert adducts.to_list() == ["[M+H]+", "[M+Na]+", "[M-H]-", "[M]+", "[M+H]+"]
     lifted = spectile.predict(queries, predictor=predictor, candidates=listed, any_mass=True)
     assert lifted.table()["candidates"].to_list() == [4] * 7
+
+
+def test_a_model_that_knows_the_structures_improves_the_analogues(predictor, spectra, tables):
+    """The weights are learnt: embeddings of the true fingerprints count, and random ones do not."""
+    ids, bits = spectra.column("id"), unpacked(path_fingerprints(spectra.column("smiles"))[0])
+    queries = prepared_queries(read_spectra(spectra[390:]), use_formula=False)[0]
+    answered, errors = predictor.answer(queries, 10.0), {}
+    noise = np.random.default_rng(0).normal(size=(len(ids), 16))
+    for name, embeddings in {"knowing": bits, "random": noise, "none": None}.items():
+        model = None
+        if embeddings is not None:
+            rows, values = {id: row for row, id in enumerate(ids)}, embeddings.astype(np.float32)
+            model = Precomputed(name=name, file=name, rows=rows, embeddings=values)
+        best = predictor.named(queries, answered, model)["analogues"].filter(rank=1)
+        real = list(map(tanimoto, queries.column("smiles"), best["smiles"]))
+        errors[name] = np.abs(best["predicted_tanimoto"].to_numpy() - real).mean()
+    assert errors["knowing"] < 0.7 * errors["none"]
+    assert errors["random"] < 1.3 * errors["none"]
+
+
+@pytest.mark.slow
+def test_ms2deepscore_adds_its_score_and_iqr(predictor, spectra, shared):
+    pytest.importorskip("torch")
+    [model] = (shared / "ms2deepscore").glob("*.pt")
+    table = spectile.predict(spectra[390:393], predictor=predictor, model=model).tables["analogues"]
+    pairs = table["query_id", "library_id"].rows()
+    scores = spectile.score(spectra, spectra, "ms2deepscore", model=model, pairs=pairs).table()
+    assert table["ms2deepscore"].to_list() == pytest.approx(scores["score"].to_list(), abs=1e-3)
+    assert table.filter(query_row=0)["predicted_tanimoto"].is_sorted(descending=True)
+
+
+def test_an_adduct_reads_as_its_plain_ion():
+    peaks = [[(107.0491, 1), (203.0526, 2), (325.0894, 3)], [(121.0295, 1), (301.0929, 2)]]
+    metadata = {
+        "formula": ["C13H18O8"] * 2,
+        "precursor_formula": ["C13H18NaO8", "C14H19O10"],
+        "polarity": ["positive", "negative"],
+    }
+    spectra = spectile.Spectra.from_peaks(peaks, [325.0894, 347.0984], pl.DataFrame(metadata))
+    plain = as_plain_ions(spectra)
+    assert plain.column("precursor_formula").to_list() == ["C13H19O8", "C13H17O8"]
+    assert plain.precursor_mz == pytest.approx([303.1074, 301.0929], abs=1e-4)
+    assert plain.mz == pytest.approx([107.0491, 181.0707, 303.1074, 121.0295, 301.0929], abs=1e-4)
