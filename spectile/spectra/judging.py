@@ -103,9 +103,12 @@ class _Case:
     def marked(self, marks: int) -> Mask:
         return np.asarray(self.marks & marks > 0)
 
-    def in_file(self, values: Array, among: Mask) -> Floats:
-        """For each spectrum, the mean of `values` over those of its file that are `among`."""
-        counts = np.bincount(self.files, among)
+    def in_file(self, values: Array, among: Mask, doubt: int = 0) -> Floats:
+        """For each spectrum, the mean of `values` over those of its file that are `among`.
+
+        `doubt` adds so many zeros, so that a few odd spectra do not pass for a whole file.
+        """
+        counts = np.bincount(self.files, among) + doubt
         return np.asarray(np.bincount(self.files, values * among) / counts.clip(1))[self.files]
 
     def has_unit_fragments(self) -> Mask:
@@ -128,8 +131,9 @@ class _Case:
         is_resolved = (seen.doublets > 0) | (seen.precursor_gap < SAME_ION)
         voters = doubtful & (seen.telling >= 3)
         can_be_noise = self.in_file(is_resolved, voters) > 0.1
-        file_is_off = self.in_file(is_off & ~(is_noise & can_be_noise), voters) > 1 / 3
+        file_is_off = self.in_file(is_off & ~(is_noise & can_be_noise), voters, doubt=6) > 1 / 3
         alone_is_off = (seen.impossible > IMPOSSIBLE_IN_SPECTRUM) & (seen.telling >= 8) & ~is_noise
+        alone_is_off |= is_off & (seen.precursor_decimals == 1)
         return np.asarray(certain | (doubtful & (file_is_off | (alone_is_off & ~is_resolved))))
 
     def is_shown_accurate(self) -> Mask:
@@ -146,13 +150,17 @@ class _Case:
         unsaid = has_precursor & ~marked(
             kind_marks.SAYS_EI | kind_marks.SAYS_SOFT | kind_marks.HAS_ADDUCT
         )
-        false_precursor = has_precursor & (self.in_file(is_quantifier, unsaid) > MOST)
+        # Noise lies above the precursor in some accurate spectra, so one of those proves nothing.
+        shares = (self.in_file(is_quantifier, unsaid, doubt) for doubt in (0, 2))
+        false_precursor = np.where(seen.on_twentieth >= NEARLY_ALL, *shares) > MOST
         false_precursor |= is_quantifier & is_unit & (seen.above > 0.3) & (self.sizes >= 10)
         false_precursor &= unsaid
         like_gc = marked(kind_marks.SUGGESTS_GC) & ~(like_msms & has_precursor)
         # Without any such field, EI shows in rounded m/z or in runs of peaks at every mass.
         bare = ~has_precursor & ~like_msms
-        has_runs = self.in_file(seen.adjacent, bare) > np.where(is_unit, *RUNS_IN_FILE)
+        has_runs = self.in_file(seen.adjacent, bare & (self.sizes >= 10)) > np.where(
+            is_unit, *RUNS_IN_FILE
+        )
         like_ei = bare & (has_runs | (is_unit & (seen.on_twentieth >= NEARLY_ALL)))
         # Unless most of the file's others of that resolution have a precursor.
         others = (self.in_file(has_precursor & ~says_ei, among) for among in (is_unit, ~is_unit))

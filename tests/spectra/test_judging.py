@@ -35,6 +35,8 @@ def sorts_of(spectra):
         (ACCURATE, None, {"instrument_type": "GC-EI-Orbitrap"}, ("EI", "accurate", "none")),
         (ROUNDED, 195.1, {"adduct": "[M+H]+"}, ("MS/MS", "unit", "unit")),
         (ROUNDED, 195.0877, {"ms_level": 2, "formula": "C8H10N4O2"}, ("MS/MS", "unit", "accurate")),
+        ([*ACCURATE, (391.4712, 9)], 195.0877, {}, ("MS/MS", "accurate", "accurate")),  # noise
+        ([*ACCURATE, (80.2712, 90)], 195.0901, {}, ("MS/MS", "accurate", "accurate")),
         (WHOLE, None, {}, ("EI", "unit", "none")),
         (WHOLE, None, {"ionization": "ESI"}, ("MS/MS", "unit", "none")),
         (WHOLE, 195.1, {}, ("unknown", "unit", "unit")),
