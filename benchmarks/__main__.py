@@ -6,8 +6,8 @@ import sys
 from benchmarks.timing import DATA
 
 PARTS = (
-    "searching inner_loop job matching nist unusual tenfold first_run reading curation cluster "
-    "library siamese dreams ensemble prediction app reports studies"
+    "searching inner_loop job matching kinds nist unusual tenfold first_run reading curation "
+    "cluster library siamese dreams ensemble prediction app reports studies"
 )
 
 if not DATA.is_dir():

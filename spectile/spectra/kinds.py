@@ -36,7 +36,7 @@ class Sort(NamedTuple):
     def describe(self) -> str:
         """Words that can follow a count, such as `unit-resolution MS/MS`."""
         scale = "accurate-mass" if self.fragments == ACCURATE else "unit-resolution"
-        words = f"{scale} {'of unknown kind' if self.kind == UNKNOWN else self.kind}"
+        words = f"{scale} {'EI or MS/MS' if self.kind == UNKNOWN else self.kind}"
         if self.kind == EI or self.precursor == self.fragments:
             return words
         precursors = {ACCURATE: "an accurate", UNIT: "a unit-resolution", ABSENT: "no"}
