@@ -128,7 +128,9 @@ def _from_table(path: Path) -> _Markers:
 
 def _table_times(path: Path, column: pl.Series, places: list[str]) -> Times:
     """A marker that was not found may have no time. A unit stands in the heading or the cells."""
-    parts = column.str.extract_groups(r"(?i)^(?<number>[0-9.,]+)\s*(?<unit>m|s)?[a-z]*\.?$").struct
+    parts = column.str.extract_groups(
+        r"(?i)^(?<number>[0-9.,]+(?:e[+-]?[0-9]+)?)\s*(?<unit>m|s)?[a-z]*\.?$"
+    ).struct
     values = numbers_in(parts["number"])
     has_digits = column.str.contains(r"\d").fill_null(False).to_numpy()
     if len(wrong := np.flatnonzero(np.isnan(values) & has_digits)):

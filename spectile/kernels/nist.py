@@ -37,6 +37,7 @@ class Levels(NamedTuple):
     words: Array  # (words, 2) uint64: a bit for each mass, from 0 to the spectrum's highest
     word_offsets: Ints
     tails: Floats  # (peaks,): the weight of the strong peaks from this one up
+    steps: Singles  # (peaks,): the root of its level over the last one's; NaN if that is faint
 
 
 class NistScorer(NamedTuple):
@@ -51,16 +52,18 @@ class NistScorer(NamedTuple):
     # The loaded query.
     words: Array  # (words of the longest spectrum, 2), zero past its end
     by_mass: Floats  # (masses, 4), valid where it has a peak
+    steps: Singles  # (masses,), the same
     query_tails: Floats  # (masses,)
     inverse_query_tails: Singles
-    inverses: Singles  # (slots,): 1 / the query's weight beside each, at most
+    cosines: Singles  # (slots,): bounds on F, once `bounded[0]`
+    bounded: Array
     counts: Array  # (slots,) uint64: the shared peaks and the ratios of each, at most
     links: Array  # (words, 2) uint64: a pair's shared peaks, and those that follow another
 
 
 @lean_kernel
 def describe_block(block: Levels, identity: bool) -> None:
-    """Fill `words`, which start at zero, and `tails`."""
+    """Fill `words`, which start at zero, `tails` and `steps`."""
     for row in range(len(block.starts)):
         total = 0.0
         for peak in range(block.offsets[row + 1] - 1, block.offsets[row] - 1, -1):
@@ -71,6 +74,10 @@ def describe_block(block: Levels, identity: bool) -> None:
                 block.words[word, STRONG] |= bit
                 total += level * (mass if identity else 1)
             block.tails[peak] = total
+            last = block.levels[peak - 1] if peak > block.offsets[row] else np.uint16(0)
+            block.steps[peak] = (
+                np.sqrt(np.float32(level) / np.float32(last)) if last > 1 else np.nan
+            )
 
 
 @lean_kernel
@@ -106,6 +113,7 @@ def _load_query(scorer: NistScorer, query: int) -> None:
         row = scorer.by_mass[mass]
         row[FACTOR], row[ROOT], row[WEIGHT] = w * root, root, w * level
         row[INVERSE_ROOT] = scorer.roots[level, 1]
+        scorer.steps[mass] = queries.steps[peak]
         tail = queries.tails[peak]
         inverse = 1 / max(tail, 1.0)
         for below in range(filled, min(mass + 1, len(scorer.query_tails))):
@@ -113,6 +121,7 @@ def _load_query(scorer: NistScorer, query: int) -> None:
         filled = mass + 1
     for above in range(filled, len(scorer.query_tails)):
         scorer.query_tails[above], scorer.inverse_query_tails[above] = 0, 1
+    scorer.bounded[0] = False
 
 
 @implements(search.fetch_slot, NistScorer)
@@ -120,8 +129,9 @@ def _fetch_slot(scorer: NistScorer, slot: int) -> None:
     library = scorer.library
     prefetch(library.words, 2 * library.word_offsets[slot])
     prefetch(library.words, 2 * library.word_offsets[slot] + 7)
-    prefetch(library.levels, library.offsets[slot])
-    prefetch(library.levels, library.offsets[slot] + 32)
+    prefetch(library.steps, library.offsets[slot])
+    prefetch(library.steps, library.offsets[slot] + 16)
+    prefetch(library.steps, library.offsets[slot] + 32)
 
 
 @inlined
@@ -167,8 +177,10 @@ def _bound_identity(scorer: NistScorer, bounds: Singles) -> None:
         shared = np.float32(np.int32(counts[slot] >> np.uint64(SHARED_SHIFT)) + np.int32(beyond))
         linked = np.int32(np.uint16(counts[slot]) >> np.uint16(LINKED_SHIFT)) + np.int32(beyond)
         cosine, ratios = bounds[slot], np.float32(linked)
+        scorer.cosines[slot] = cosine
         bound = (shared * cosine + ratios) / max(shared + ratios, np.float32(1))
         bounds[slot] = bound * np.float32(1 + 1e-6) if cosine > 0 else cosine
+    scorer.bounded[0] = True
 
 
 @implements(search.sums_to_bounds, NistScorer)
@@ -176,7 +188,7 @@ def _sums_to_bounds(scorer: NistScorer, query: int, sums: Singles) -> None:
     """Channel 0 is the sum of w sqrt(u l). In a reverse search, 1 is the shared strong w u."""
     peaks = scorer.queries.offsets[query + 1] - scorer.queries.offsets[query]
     spare = np.float32(1 + 4e-7 * (peaks + 16))  # for float32, in the square and in the divisors
-    dots, inverses, starts, one = sums[0], scorer.inverses, scorer.library.starts, np.float32(1)
+    dots, inverses, starts, one = sums[0], scorer.cosines, scorer.library.starts, np.float32(1)
     inverse_tails = scorer.inverse_tails[scorer.cuts[query]]
     for slot in range(len(inverses)):
         inverses[slot] = scorer.inverse_query_tails[np.uint32(starts[slot])]
@@ -209,6 +221,29 @@ def _link(scorer: NistScorer, words: Array) -> tuple[int, int]:
 
 
 @inlined
+def _most_agreement(scorer: NistScorer, words: Array, first: int) -> float:
+    """A bound on R, at a third of its cost. A ratio counts as 1 if a faint peak precedes it."""
+    steps, peak, one = scorer.library.steps, np.uint64(first), np.float32(1)
+    agreement, linked_mass = 0.0, 0.0
+    for word in range(np.uint64(len(words))):
+        present, linked = words[word, PRESENT], scorer.links[word, 1]
+        while linked:
+            rest, mass = (
+                linked - ONE,
+                np.uint64(word * np.uint64(WORD) + np.uint64(lowest_bit(linked))),
+            )
+            step = steps[peak + np.uint64(popcount(present & rest & ~linked))]
+            up, down = step / scorer.steps[mass], scorer.steps[mass] / step
+            ratio = up if up < down else down
+            weight = float(np.int32(mass))
+            agreement += weight * (ratio if ratio < one else one)
+            linked_mass += weight
+            linked &= rest
+        peak += np.uint64(popcount(present))
+    return agreement * (1 + 1e-6) / max(linked_mass, 1.0)
+
+
+@inlined
 def _peaks_below(words: Array, mass: int) -> int:
     count = 0
     for word in range(mass // WORD):
@@ -236,6 +271,10 @@ def _score_pair(scorer: NistScorer, query: int, slot: int, floor: float) -> tupl
     if shared_count == 0:
         return 0.0, 0
     linked_count *= scorer.identity
+    if scorer.bounded[0]:
+        most = linked_count * _most_agreement(scorer, words, library.offsets[slot])
+        if shared_count * scorer.cosines[slot] + most < floor * (shared_count + linked_count):
+            return -np.inf, 0
 
     dot, shared_weight, agreement, linked_mass = 0.0, 0.0, 0.0, 0.0
     last_ratio, last_inverse, peak = 1.0, 1.0, np.uint64(library.offsets[slot])
@@ -257,18 +296,12 @@ def _score_pair(scorer: NistScorer, query: int, slot: int, floor: float) -> tupl
             shared &= shared - ONE
         peak += np.uint64(popcount(present))
 
-    # Most pairs fail even without the faint peaks, and with the library's weight from the table.
     query_weight = scorer.query_tails[library.starts[slot]]
-    least_weight = max(shared_weight + scorer.unmatched * (query_weight - shared_weight), 1.0)
-    most = dot * dot * scorer.inverse_tails[scorer.cuts[query], slot] * (1 + 1e-6) / least_weight
-    ratios = linked_count * agreement / max(linked_mass, 1.0)
-    if shared_count * most + ratios < floor * (shared_count + linked_count):
-        return -np.inf, 0
-
     query_weight += _faint_weight(scorer, scorer.words, len(words))
     query_weight = shared_weight + scorer.unmatched * (query_weight - shared_weight)
     first = library.offsets[slot] + _peaks_below(words, np.int64(scorer.queries.starts[query]))
     library_weight = library.tails[first] + _faint_weight(scorer, words, len(words))
     cosine = dot * dot / (query_weight * library_weight)
+    ratios = linked_count * agreement / max(linked_mass, 1.0)
     factor = (shared_count * cosine + ratios) / (shared_count + linked_count)
     return max(min(factor, 1.0) - HALF_POINT, 0.0), shared_count

@@ -107,6 +107,7 @@ class NistIdentity(Reversible, IndexedSimilarity):
             words=np.zeros((word_offsets[-1], 2), np.uint64),
             word_offsets=word_offsets,
             tails=np.empty(len(masses)),
+            steps=np.empty(len(masses), np.float32),
         )
         nist.describe_block(block, self.uses_ratios)
         return block
@@ -150,9 +151,11 @@ class NistIdentity(Reversible, IndexedSimilarity):
             cuts=np.searchsorted(TAIL_CUTS, queries.starts),
             words=np.empty((words, 2), np.uint64),
             by_mass=np.empty((words * nist.WORD, 4)),
+            steps=np.empty(words * nist.WORD, np.float32),
             query_tails=np.empty(starts),
             inverse_query_tails=np.empty(starts, np.float32),
-            inverses=np.empty(len(library.levels.starts), np.float32),
+            cosines=np.empty(len(library.levels.starts), np.float32),
+            bounded=np.zeros(1, bool),
             counts=np.empty(len(library.levels.starts), np.uint64),
             links=np.empty((words, 2), np.uint64),
         )
