@@ -71,7 +71,7 @@ class Schedule:
     steps: int = 3000
     batch: int = 256  # queries
     rate: float = 0.004
-    decay: float = 0.3  # towards zero or, in refitting, towards the model that it starts from
+    decay: float = 0.5  # towards zero or, in refitting, towards the model that it starts from
     seed: int = 0
 
 

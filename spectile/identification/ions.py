@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,7 +11,7 @@ import polars as pl
 
 from spectile.arrays import Floats, Ints, Mask, read_only
 from spectile.chemistry.adducts import parse_adduct
-from spectile.chemistry.formulas import format_formula, monoisotopic_mass, parse_formula
+from spectile.chemistry.formulas import format_formula, mass_of, monoisotopic_mass, parse_formula
 from spectile.errors import InputError
 from spectile.kernels.annotation import ELECTRON_MASS, annotate
 
@@ -102,12 +103,9 @@ def _ion(formula: str, adduct_name: str) -> tuple[float, ...]:
         atoms = adduct.ion_formula(_atoms(formula))
     except InputError:
         return np.nan, 1, *nothing
-    mass = sum(count * monoisotopic_mass(element) for element, count in atoms.items())
-    mz = (mass - adduct.charge * ELECTRON_MASS) / abs(adduct.charge)
+    mz = adduct.mz(mass_of(_atoms(formula)))
     counts = [atoms.get(element, 0) for element in ELEMENTS]
-    choices = 1
-    for count in counts[2:]:
-        choices *= count + 1
+    choices = math.prod(count + 1 for count in counts[2:])
     is_plain = abs(adduct.charge) == 1 and sum(counts) == sum(atoms.values()) <= MAX_ATOMS
     return (
         mz,

@@ -9,15 +9,15 @@ import polars as pl
 from spectile.arrays import Mask
 from spectile.identification.confidence import ConfidenceModel, shipped_model
 from spectile.identification.identifier import Evidence
-from spectile.identification.msms_evidence import msms_alignment, msms_evidence, unit_resolution
+from spectile.identification.msms_evidence import msms_alignment, msms_evidence
 from spectile.identification.shortlist import Shortlist
 from spectile.matching.library import Library
-from spectile.matching.methods import Method, Pairing, resolve
+from spectile.matching.methods import Pairing, resolve
 from spectile.matching.searcher import Searcher
-from spectile.neighbours import Neighbours
 from spectile.parameters import Tolerance
 from spectile.similarities.similarity import Alignment
 from spectile.spectra import Spectra
+from spectile.spectra.kinds import EI, MSMS
 
 KIND = "msms"
 # Of a query's candidates, only the spectra that `search` ranks highest are weighed.
@@ -38,18 +38,19 @@ class MsmsIdentifier:
         return replace(self, own_model=model)
 
     def takes(self, queries: Spectra) -> Mask:
-        is_ei = queries.column("ionization").eq_missing("EI").to_numpy()
+        is_ei = queries.column("spectrum_kind").eq_missing(EI).to_numpy()
         return np.asarray(np.isfinite(queries.precursor_mz) & ~is_ei)
 
     def shortlist(self, queries: Spectra, library: Library, searcher: Searcher) -> Shortlist:
+        layer: dict[str, object] = {"open_without_precursor": False}
+        if self.precursor_tolerance:
+            layer["precursor_tolerance"] = self.precursor_tolerance
+        # A query of unknown kind would be paired with EI spectra too.
+        pairing = Pairing(queries.with_columns(spectrum_kind=pl.lit(MSMS)), library)
         k = max(min(self.shortlisted, len(library)), 1)
-        found, unit = Neighbours.unfilled(len(queries), k), unit_resolution(queries)
-        for is_unit in np.unique(unit):
-            rows = np.flatnonzero(unit == is_unit)
-            method = self._method(queries[rows], library, is_unit)
-            [part] = searcher(queries[rows], library, [method], k, "candidates")
-            found.rows[rows], found.scores[rows] = part.rows, part.scores
-        return Shortlist.of(queries, library, found)
+        [found] = searcher(pairing.queries, library, [resolve(pairing, layer)], k, "candidates")
+        shortlist = Shortlist.of(pairing.queries, library, found)
+        return shortlist.keep(self.takes(shortlist.references)[shortlist.pair_slots])
 
     def evidence(self, shortlist: Shortlist) -> Evidence:
         return msms_evidence(shortlist)
@@ -60,9 +61,3 @@ class MsmsIdentifier:
     def reasons(self, queries: Spectra, library: Library) -> pl.Series:
         reason = "no library spectrum of its polarity has its precursor m/z"
         return pl.repeat(reason, len(queries), eager=True)
-
-    def _method(self, queries: Spectra, library: Library, unit: bool) -> Method:
-        window = self.precursor_tolerance or Tolerance(0.5 if unit else 0.01)
-        layer = {"similarity": "entropy", "mode": "nrms" if unit else "hrms"}
-        limits = {"precursor_tolerance": window, "same_polarity": True}
-        return resolve(Pairing(queries, library), layer, limits)

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from spectile.arrays import Floats, Ints, Mask, gather, read_only, reduce_rows
+from spectile.identification.calibration import Calibration
 from spectile.identification.identifier import Evidence
 from spectile.identification.ions import ELEMENTS, Ions
 from spectile.identification.shortlist import Shortlist
@@ -12,6 +13,7 @@ from spectile.kernels.evidence import DETAILS, JOINT, SCORES, Comparison, Fragme
 from spectile.parameters import Tolerance
 from spectile.similarities.similarity import Alignment
 from spectile.spectra import Spectra
+from spectile.spectra.kinds import UNIT
 from spectile.spectra.peaks import keep_highest
 from spectile.spectra.preprocessing import centroid
 
@@ -25,21 +27,14 @@ DECOMPOSED_HEIGHT = 0.02
 FORMULA_TOLERANCE, FORMULA_RELATIVE = 0.003, 12e-6
 # A library's precursor this far from the computed one, in Da, puts its formula or adduct in doubt.
 COMPUTED_REACH, UNIT_COMPUTED_REACH = 0.03, 0.7
-# The median mass error of this many strong matches is taken to be the run's own.
-FEWEST_CALIBRANTS, CALIBRANT_SCORE, CALIBRANT_FRAGMENTS = 10, 0.6, 4
+# A match this strong is nearly always of the right formula, so it shows the run's mass error.
+CALIBRANT_SCORE, CALIBRANT_FRAGMENTS = 0.6, 4
 MOST_COUNTED_SPECTRA = 30
-
-
-def unit_resolution(spectra: Spectra) -> Mask:
-    rounded = np.abs(spectra.mz * 10 - np.rint(spectra.mz * 10)) < 1e-3
-    coarse = reduce_rows(np.add, rounded.astype(np.int64), spectra.offsets) > 0.8 * spectra.sizes
-    named = spectra.column("instrument_type").str.contains(r"-(QQ|QQQ|Q|IT|QIT)$").fill_null(False)
-    return np.asarray(coarse | named.to_numpy())
 
 
 def fragments_of(spectra: Spectra) -> Fragments:
     """The centroided peaks below the precursor, without noise, weighted for every score."""
-    unit, spectra = unit_resolution(spectra), centroid(spectra, CENTROID_WINDOW)
+    unit, spectra = _is_unit(spectra, "fragment"), centroid(spectra, CENTROID_WINDOW)
     keep, limits = np.empty(len(spectra.mz), bool), spectra.precursor_mz - PRECURSOR_GAP
     shares = kernels.find_fragments(
         spectra.mz, spectra.intensity, spectra.offsets, limits, NOISE, keep
@@ -63,24 +58,27 @@ def msms_evidence(shortlist: Shortlist) -> Evidence:
         shortlist.compounds["formula"][slots], shortlist.references.column("adduct")[slots]
     )
     listed = shortlist.references.precursor_mz[slots]
-    reach = np.where(references.unit[slots], UNIT_COMPUTED_REACH, COMPUTED_REACH)
-    computed = np.abs(ions.mz - listed) <= reach
+    is_rough = _is_unit(shortlist.references, "precursor")[slots]
+    computed = np.abs(ions.mz - listed) <= np.where(is_rough, UNIT_COMPUTED_REACH, COMPUTED_REACH)
     expected = np.where(computed, ions.mz, listed)
-    accurate = ~queries.unit[rows] & (computed | ~references.unit[slots])
+    accurate = ~_is_unit(shortlist.queries, "precursor")[rows] & (computed | ~is_rough)
     ppm = (shortlist.queries.precursor_mz[rows] / expected - 1) * 1e6
     strong = best["entropy"] >= CALIBRANT_SCORE
     strong &= accurate & (details["matched_fragments"] >= CALIBRANT_FRAGMENTS)
-    excess = np.abs(ppm - _run_error(shortlist, ppm, strong))
+    calibration = Calibration.of(shortlist, slots, ppm, best["entropy"], strong)
     decomposable = computed & ions.decomposable
     unit = queries.unit[rows] | references.unit[slots]
 
     spectra = np.log(np.minimum(np.diff(shortlist.pair_offsets), MOST_COUNTED_SPECTRA))
     contested = {
         **best,
+        "root_entropy": np.sqrt(np.maximum(best["entropy"], 0)),
         "mean_entropy": found.mean[:, 0],
         "matched_weight": np.log1p(best["matched_weight"]),
         "joint_flat": joint["joint_flat"],
+        "score_near_energy": joint["score_near_energy"],
         "spectra": spectra,
+        "instruments": _instruments(shortlist),
     }
     leads = kernels.leads(np.column_stack(list(contested.values())), shortlist.query_offsets)
     inputs = {
@@ -95,9 +93,11 @@ def msms_evidence(shortlist: Shortlist) -> Evidence:
         "fragment_error": np.where(unit, 0, np.log1p(1000 * details["fragment_error"])),
         "unit_query": queries.unit[rows],
         "unit_reference": references.unit[slots],
-        "ppm_error": np.where(accurate, np.log1p(excess / 3), 0),
-        "unit_error": np.where(accurate, 0, excess * expected / 1e6),
+        "accurate_precursor": accurate,
+        "ppm_error": np.where(accurate, np.log1p(calibration.deviations), 0),
+        "unit_error": np.where(accurate, 0, np.abs(ppm) * expected / 1e6),
         "mass": np.log(expected),
+        "heaviest_match": joint["heaviest_match"] / expected,
         **_described("query", queries.totals[rows]),
         **_described("reference", references.totals[slots]),
         **_rivals(shortlist, slots, best["entropy"]),
@@ -112,7 +112,8 @@ def msms_evidence(shortlist: Shortlist) -> Evidence:
         "ppm_error": pl.Series(np.where(accurate, ppm, np.nan), nan_to_null=True),
     }
     table = pl.DataFrame({name: values.astype(np.float32) for name, values in inputs.items()})
-    return Evidence(table, pl.DataFrame(shown), slots)
+    log_odds = np.log(calibration.polarity_odds)[:, None].repeat(2, axis=1)
+    return Evidence(table, pl.DataFrame(shown), slots, log_odds, calibration.findings)
 
 
 def msms_alignment(query: Spectra, reference: Spectra) -> Alignment:
@@ -123,6 +124,10 @@ def msms_alignment(query: Spectra, reference: Spectra) -> Alignment:
     score = _compared(*sides, one, one, np.zeros(1, np.int64)).best[0, SCORES.index("entropy")]
     upper, lower = (np.column_stack([side.mz, side.weights[:, kernels.ENTROPY]]) for side in sides)
     return Alignment(upper, lower, np.column_stack([matched, partners[matched]]), min(score, 1.0))
+
+
+def _is_unit(spectra: Spectra, part: str) -> Mask:
+    return np.asarray(spectra.column(f"{part}_resolution").eq_missing(UNIT).to_numpy())
 
 
 def _compared(
@@ -138,21 +143,15 @@ def _compared(
     return found
 
 
-def _run_error(shortlist: Shortlist, ppm: Floats, strong: Mask) -> Floats:
-    """For each candidate, the mass error that the strong matches of its query's file share."""
-    rows, queries = shortlist.query_rows, shortlist.queries
-    table = pl.DataFrame(
-        {
-            "error": pl.Series(np.where(strong, ppm, np.nan), nan_to_null=True),
-            "calibrant": strong
-            & (np.diff(np.maximum.accumulate(np.where(strong, rows, -1)), prepend=-1) > 0),
-            "file": queries.column("file")[rows],
-            "polarity": queries.column("polarity")[rows],
-        }
-    )
-    enough = pl.col("calibrant").sum() >= FEWEST_CALIBRANTS
-    shared = pl.when(enough).then(pl.col("error").median()).otherwise(0.0)
-    return table.select(shared.over("file", "polarity")).to_series().to_numpy()
+def _instruments(shortlist: Shortlist) -> Floats:
+    """The logarithm of how many types of instrument gave each candidate's spectra.
+
+    A compound that many have measured is a common one.
+    """
+    types = shortlist.references.column("instrument_type").fill_null("").rank("dense").to_numpy()
+    bits = np.uint64(1) << (types % 64).astype(np.uint64)
+    seen = reduce_rows(np.bitwise_or, bits[shortlist.pair_slots], shortlist.pair_offsets)
+    return np.asarray(np.log(np.bitwise_count(seen), dtype=float))
 
 
 def _described(side: str, totals: Floats) -> dict[str, Floats]:

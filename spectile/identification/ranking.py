@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 import polars as pl
@@ -33,6 +34,8 @@ QUERIES_A_BATCH = 2**15
 # The odds of a candidate whose adduct is not the one given for the query. They are set, not
 # fitted, and mild because adducts are often assigned wrongly.
 OTHER_ADDUCT_ODDS = 0.2
+# However well it matches, such a candidate may be an ion that another compound gave in the source.
+OTHER_ION_SHARE = 0.1
 # Exporters write these when they know no better.
 DEFAULT_ADDUCTS = ("[M+H]+", "[M-H]-")
 NO_IDENTIFIER = "no precursor m/z, without which an MS/MS spectrum is not identified"
@@ -75,11 +78,12 @@ class Batch:
             for name in ("name", "inchikey", "smiles", "adduct")
         }
         log_odds = self.log_odds.copy()
-        conflicts = (adducts[self.rows[rows]] != described["adduct"]).fill_null(False)
-        log_odds[conflicts.to_numpy()] += np.log(OTHER_ADDUCT_ODDS)
+        conflicts = (adducts[self.rows[rows]] != described["adduct"]).fill_null(False).to_numpy()
+        log_odds[conflicts] += np.log(OTHER_ADDUCT_ODDS)
         if self.evidence.log_odds is not None:
             log_odds += self.evidence.log_odds
         chances = probabilities(log_odds, shortlist.query_offsets)
+        chances[conflicts] *= 1 - OTHER_ION_SHARE
         table = shortlist.compounds.select("compound", "formula")[slots].with_columns(
             *self.evidence.shown,
             **described,
@@ -152,7 +156,7 @@ def rank_candidates(
     field, unless that is the protonated or deprotonated molecule.
     """
     identifiers = identifiers or chosen_identifiers()
-    batches = weighed_batches(queries, library, searcher, identifiers)
+    batches = starmap(Batch.of, shortlists(queries, library, searcher, identifiers))
     return Ranking.of(queries, library, identifiers, batches, adducts)
 
 
@@ -174,18 +178,17 @@ def chosen_identifiers(
     ]
 
 
-def weighed_batches(
+def shortlists(
     queries: Spectra, library: Library, searcher: Searcher, identifiers: Sequence[Identifier]
-) -> Iterator[Batch]:
-    """The queries that some identifier takes, a limited number at a time."""
+) -> Iterator[tuple[Identifier, Ints, Shortlist]]:
+    """An identifier, the rows of a batch of the queries that it takes, and their shortlist."""
     free = np.ones(len(queries), bool)
     for identifier in identifiers:
         rows = np.flatnonzero(free & identifier.takes(queries))
         free[rows] = False
         for part in blocks(len(rows), QUERIES_A_BATCH):
             block = queries if len(rows[part]) == len(queries) else queries[rows[part]]
-            shortlist = identifier.shortlist(block, library, searcher)
-            yield Batch.of(identifier, rows[part], shortlist)
+            yield identifier, rows[part], identifier.shortlist(block, library, searcher)
 
 
 def adduct_hints(queries: Spectra) -> pl.Series:

@@ -14,6 +14,11 @@ from spectile.spectra import Spectra
 
 # Sure matches elsewhere in a run must not carry in a name that is more likely wrong than right.
 LEAST_PROBABILITY = 0.5
+# A precursor with a stray peak or two is still a precursor alone. So the fragments must score
+# this much for a verdict, and more if only one matches.
+LEAST_SCORE, LEAST_SCORE_OF_ONE = 0.3, 0.5
+# A formula can be sure on accurate mass alone, but a family of structures cannot.
+FAMILY_SCORE, FAMILY_FRAGMENTS = 0.5, 3
 # An isomer is listed if it is at least this share as probable as the best.
 LISTED_SHARE = 0.05
 MOST_LISTED = 10
@@ -53,8 +58,7 @@ class Features:
         if "file" in queries.metadata.columns:
             about["file"] = queries.column("file")[rows]
         table = table.with_columns(**about)
-        shares_fragments = pl.col("matched_fragments") > 0
-        chances = table.select(pl.when(shares_fragments).then("probability")).to_series()
+        chances = table.select(pl.when(_is_supported()).then("probability")).to_series()
         return cls(of_queries, table.with_columns(q_value=q_values(chances)))
 
     def verdicts(self, fdr: float) -> pl.DataFrame:
@@ -64,7 +68,8 @@ class Features:
         """
         sure = (pl.col("q_value") <= fdr) & (pl.col("probability") >= LEAST_PROBABILITY)
         table = self.table.with_columns(sure=sure.fill_null(False))
-        has_family = pl.col("q_value").is_not_null() & (pl.col("family") >= LEAST_PROBABILITY)
+        has_family = (pl.col("family") >= LEAST_PROBABILITY) & (pl.col("score") >= FAMILY_SCORE)
+        has_family &= pl.col("matched_fragments") >= FAMILY_FRAGMENTS
         chances = table.select(pl.when(~pl.col("sure") & has_family).then("formula_probability"))
         is_isomers = (q_values(chances.to_series()) <= fdr).fill_null(False)
         level = pl.when("sure").then(pl.lit(PUTATIVE)).when(is_isomers).then(pl.lit(ISOMERS))
@@ -167,14 +172,23 @@ def _best(pooled: pl.DataFrame) -> pl.DataFrame:
     return best.join(families, "feature", "left", maintain_order="left")
 
 
+def _is_supported() -> pl.Expr:
+    score, matched = pl.col("score"), pl.col("matched_fragments")
+    return ((matched > 1) & (score >= LEAST_SCORE)) | (
+        (matched > 0) & (score >= LEAST_SCORE_OF_ONE)
+    )
+
+
 def _reason() -> pl.Expr:
     chance, rival = pl.col("probability"), pl.col("runner_up_probability").fill_null(0)
+    matched = pl.col("matched_fragments").fill_null(0)
     cases = {
-        "no fragment matches, and a precursor alone is never enough": pl.col("q_value").is_null(),
+        "no fragment matches, and a precursor alone is never enough": matched == 0,
+        "the spectra differ too much": pl.col("score") < LEAST_SCORE,
         "the runner-up fits nearly as well": (chance + rival >= 0.5) & (rival >= chance / 3),
-        "too few fragments match": pl.col("matched_fragments") < 3,
-        "it may be an isomer that the library lacks": pl.col("formula_probability") >= 0.8,
+        "too few fragments match": matched < FAMILY_FRAGMENTS,
+        "it may be an isomer that the library lacks": pl.col("absent_isomer") >= (1 - chance) / 2,
         "likely, but not sure enough for this error rate": chance >= LEAST_PROBABILITY,
     }
     reasons = [pl.when(holds).then(pl.lit(why)) for why, holds in cases.items()]
-    return pl.coalesce("reason", *reasons, pl.lit("the spectra differ too much"))
+    return pl.coalesce("reason", *reasons, pl.lit("the evidence is too weak"))

@@ -54,6 +54,8 @@ JOINT = (
     "score_at_energy",
     "only_here",
     "only_rivals",
+    "score_near_energy",
+    "heaviest_match",
 )
 _SCORES, _DETAILS, _JOINT = len(SCORES), len(DETAILS), len(JOINT)
 _ENERGY_GAP = DETAILS.index("energy_gap")
@@ -62,6 +64,9 @@ UNIT_TOLERANCE = 0.5
 ACCURATE_TOLERANCE, ACCURATE_RELATIVE = 0.01, 20e-6
 TIGHT_SHARE = 0.35  # of the tolerance
 REVERSE_PENALTY = 0.6  # the share of unmatched query intensity that the reverse score forgives
+# Collision energies are compared by the mean m/z of a spectrum over its precursor's. A reference
+# that differs by this much counts half in `score_near_energy`.
+ENERGY_SCALE = 0.05
 CELLS = 2048  # nominal masses in the lookup table; heavier peaks share the last
 
 
@@ -348,7 +353,7 @@ def compare(
             envelope = envelopes[(candidate - first) * len(mz) :]
             best, mean, joint = found.best[candidate], found.mean[candidate], found.joint[candidate]
             pairs = range(pair_offsets[candidate], pair_offsets[candidate + 1])
-            best_slot, joint[3] = -1, np.inf
+            best_slot, nearness, joint[3] = -1, 0.0, np.inf
             for pair in pairs:
                 slot = slots[pair]
                 other = references.totals[slot]
@@ -365,6 +370,9 @@ def compare(
                 gap = abs(totals[MEAN_MASS] - other[MEAN_MASS])
                 if gap < joint[3]:
                     joint[3], joint[4] = gap, scores[0]
+                weight = 1 / (1 + (gap / ENERGY_SCALE) ** 2)
+                nearness += weight
+                joint[7] += weight * scores[0]
                 is_best = best_slot < 0 or scores[0] > best[0]
                 if is_best:
                     best_slot, found.details[candidate, _ENERGY_GAP] = slot, gap
@@ -374,10 +382,12 @@ def compare(
                     if partners[peak] >= 0:
                         height = references.weights[partners[peak], HEIGHT]
                         envelope[peak] = max(envelope[peak], height)
+                        joint[8] = max(joint[8], mz[peak])
                 for score in range(_SCORES):
                     best[score] = max(best[score], scores[score])
                     mean[score] += scores[score] / len(pairs)
             found.best_slots[candidate] = best_slot
+            joint[7] /= nearness
             chosen = best_partners[: len(mz)]
             _detail(mz, weights, references, best_slot, chosen, found.details[candidate])
         _join(weights, envelopes.reshape(stop - first, len(mz)), found.joint[first:stop])

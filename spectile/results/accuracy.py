@@ -11,12 +11,17 @@ from spectile.formats.outputs import write_table
 from spectile.matching.configs import write_config
 from spectile.matching.methods import Method
 from spectile.reports.accuracy import accuracy_tables, plot_accuracy_by_rank
+from spectile.reports.error_rates import errors_table, plot_errors
 from spectile.reports.tables import Table
 from spectile.reports.tuning import best_trials, plot_trials
 from spectile.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from spectile.identification.measuring import Measurement
+
+ERRORS, MODEL_FILE = "identify_errors", "confidence.json"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -26,6 +31,7 @@ class Accuracy(Result):
     methods: dict[str, Method]
     by_rank: pl.DataFrame
     by_query: pl.DataFrame
+    identification: "Measurement | None" = None  # the stated and the real error of `identify`
 
     FILES: ClassVar[tuple[str, ...]] = (
         "accuracy.csv",
@@ -34,20 +40,36 @@ class Accuracy(Result):
         "queries.csv",
     )
 
+    @staticmethod
+    def identify_files(measured: bool, refitted: bool) -> list[str]:
+        """The further files of a result that has measured `identify`."""
+        files = [f"{ERRORS}.csv", f"{ERRORS}.png"] if measured else []
+        return [*files, MODEL_FILE] if refitted else files
+
     def table(self) -> pl.DataFrame:
         """A row for each method: top-1, 5 and 10 accuracy, with 95 % intervals."""
         return top_accuracies(self.by_rank)
 
     def summaries(self) -> list[Table]:
-        return accuracy_tables("Accuracy by compound", self.by_rank)
+        tables = accuracy_tables("Accuracy by compound", self.by_rank)
+        if self.identification:
+            tables.append(errors_table(self.identification.errors))
+        return tables
 
     def figures(self) -> "dict[str, Figure]":
-        return {"accuracy_by_rank": plot_accuracy_by_rank(self.by_rank)}
+        figures = {"accuracy_by_rank": plot_accuracy_by_rank(self.by_rank)}
+        if self.identification:
+            figures[ERRORS] = plot_errors(self.identification.errors)
+        return figures
 
     def write_files(self, folder: Path) -> None:
         write_table(top_accuracies(self.by_rank), folder / "accuracy.csv")
         write_table(self.by_rank, folder / "accuracy_by_rank.csv")
         write_table(self.by_query, folder / "queries.csv")
+        if self.identification:
+            write_table(self.identification.errors, folder / f"{ERRORS}.csv")
+            if self.identification.model:
+                self.identification.model.save(folder / MODEL_FILE)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
