@@ -14,7 +14,7 @@ KEY, VALUE = pl.col("key"), pl.col("value")
 _MANY_NAMES = 200
 _MANY_CELLS = 1_000_000
 _RARE_SHARE = 0.01
-_SHARED_COLUMN = "other_fields"
+SHARED_COLUMN = "other_fields"
 
 
 def translate(keys: pl.Series, function: Callable[[str], str | None]) -> pl.Series:
@@ -26,9 +26,12 @@ def translate(keys: pl.Series, function: Callable[[str], str | None]) -> pl.Seri
 
 def pivot(fields: pl.DataFrame, count: int) -> pl.DataFrame:
     """A row a record, from rows of `record`, `key` and `value`. A repeated key loses nothing."""
+    keys = fields["key"].unique(maintain_order=True)
+    if len(keys) > _MANY_NAMES and len(keys) * count > _MANY_CELLS:
+        fields = _fold_rare_fields(fields, count)
+    elif (table := _pivot_plain(fields, keys, count)) is not None:
+        return table
     by_key = fields.partition_by("key", as_dict=True)
-    if len(by_key) > _MANY_NAMES and len(by_key) * count > _MANY_CELLS:
-        by_key = _fold_rare_fields(fields, count).partition_by("key", as_dict=True)
     check_field_count(len(by_key))
     columns = {"id": pl.repeat(None, count, dtype=pl.String, eager=True)}  # gives the height
 
@@ -52,12 +55,27 @@ def pivot(fields: pl.DataFrame, count: int) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
+def _pivot_plain(fields: pl.DataFrame, keys: pl.Series, count: int) -> pl.DataFrame | None:
+    """The usual case, in half the time: no record repeats a key, and no key has outer blanks."""
+    if not 0 < len(keys) <= _MANY_NAMES or (keys != keys.str.strip_chars()).any():
+        return None
+    absent = fields.height
+    places = np.full((len(keys), count), absent, np.uint32)
+    codes = fields["key"].cast(pl.Enum(keys)).to_physical().to_numpy()
+    places[codes, fields["record"].to_numpy()] = np.arange(fields.height)
+    if np.count_nonzero(places != absent) < fields.height:
+        return None
+    values = fields["value"].extend_constant(None, 1).rechunk()
+    columns = {key: values.gather(rows) for key, rows in zip(keys, places, strict=True)}
+    return pl.DataFrame({"id": pl.repeat(None, count, dtype=pl.String, eager=True)} | columns)
+
+
 def _fold_rare_fields(fields: pl.DataFrame, count: int) -> pl.DataFrame:
     uses = fields["key"].value_counts()
     seldom = uses.filter(pl.col("count") < _RARE_SHARE * count)["key"]
     rare = KEY.is_in([key for key in seldom if not field_of(key) and not _is_used(key)])
     return fields.with_columns(
-        key=pl.when(rare).then(pl.lit(_SHARED_COLUMN)).otherwise(KEY),
+        key=pl.when(rare).then(pl.lit(SHARED_COLUMN)).otherwise(KEY),
         value=pl.when(rare).then(KEY + "=" + VALUE.str.strip_chars()).otherwise(VALUE),
     )
 

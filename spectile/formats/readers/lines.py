@@ -26,6 +26,7 @@ from spectile.metadata import COUNT_KEYS, as_text, field_of, squash
 
 TEXT, PEAK = pl.col("text"), pl.col("peak")
 RECORD, FIRST = pl.col("record"), pl.col("first")
+_DAMAGED_PEAK = r"^[0-9.]+=[0-9.]*\s+[0-9.]+$"  # which would pass for a field
 _PEAK_CHARGES = [float(charge) for charge in range(-4, 5)]
 
 # Takes an outline: `text`, `peak` (it starts like one), `first` (of a file), `after_blank`.
@@ -145,7 +146,7 @@ def _outline(text: str, pieces: list[_Piece]) -> tuple[pl.DataFrame, pl.DataFram
     outline = outline.with_columns(
         file=pl.Series([as_text(piece.path) for piece in pieces]).gather(outline["piece"]),
         first=np.diff(visit, prepend=-1) != 0,
-        peak=(pl.col("run") > 0) | TEXT.str.contains(STARTS_WITH_PEAK),
+        peak=(pl.col("run") > 0) | TEXT.str.contains(f"{STARTS_WITH_PEAK}|{_DAMAGED_PEAK}"),
     ).drop("piece")
     return outline, pairs.filter(parsed)
 
@@ -173,8 +174,7 @@ def split_fields(outline: pl.DataFrame, mark: str, other: str) -> pl.DataFrame:
             value=pl.when(early).then(value).otherwise(VALUE),
         )
     comment = TEXT.str.contains(r"^(?:[#;!]|//|[-=_*]+$|(?i:m/?z\s+int))")
-    damaged_peak = TEXT.str.contains(r"^[0-9.]+=[0-9.]*\s+[0-9.]+$")
-    outline = outline.with_columns(comment=comment, peak=PEAK | damaged_peak).with_columns(
+    outline = outline.with_columns(comment=comment).with_columns(
         key=pl.when(VALUE.is_not_null() & ~PEAK & ~pl.col("comment")).then(KEY),
         value=pl.when(~pl.col("comment")).then(VALUE.fill_null(TEXT)),
     )

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from spectile.arrays import Array, Ints, gather, offsets_of
-from spectile.formats.readers.fields import VALUE, pivot
+from spectile.formats.readers.fields import SHARED_COLUMN, pivot
 from spectile.formats.readers.records import Records
 from spectile.metadata import COUNT_KEYS, squash
 
@@ -25,11 +25,13 @@ _PAIR = pl.Schema({"mz": pl.Float64, "intensity": pl.Float64})
 
 def read_tidy(text: str, file: str, first_line: int) -> tuple[Records, str] | None:
     """The whole records with which a text starts, and the rest; None unless they are tidy."""
-    stop = text.rfind("\nEND IONS\n") + 1 + len(_END)
-    if stop == len(_END) or not text.lstrip("\n").startswith("BEGIN IONS\n"):
+    if not re.match(r"\n*BEGIN IONS\n", text):
         return None
-    data = text[:stop].encode()
-    letters = np.frombuffer(data, np.uint8)
+    data = text.encode()
+    stop = data.rfind(b"\n" + _END) + 1 + len(_END)
+    if stop == len(_END):
+        return None
+    letters = np.frombuffer(data, np.uint8, stop)
     starts = np.append(0, np.flatnonzero(letters == ord("\n")) + 1)  # of each line, and the end
     initials = letters[starts[:-1]]
     numeric = (initials >= ord("0")) & (initials <= ord("9"))
@@ -58,7 +60,8 @@ def read_tidy(text: str, file: str, first_line: int) -> tuple[Records, str] | No
         file=pl.lit(file), record=pl.format("line {}", "line"), reason=pl.lit(None, pl.String)
     )
     mz, intensity = (column.to_numpy() for column in peaks)
-    return Records(mz, intensity, offsets_of(ends - first_peaks), fields, places), text[stop:]
+    records = Records(mz, intensity, offsets_of(ends - first_peaks), fields, places)
+    return records, data[stop:].decode()
 
 
 def _all_start_with(letters: Array, places: Ints, word: bytes) -> bool:
@@ -85,20 +88,27 @@ def _fields(lines: bytes, starts: Ints, counts: Ints) -> pl.DataFrame | None:
         return None
     letters[first_marks] = ord(_SEPARATOR)  # a value may have further equals signs
     fields = _parsed(letters.tobytes(), _SEPARATOR, _FIELD)
-    if fields is None or not all(map(_is_plain_key, fields["key"].unique())):
+    if fields is None:
         return None
     records = np.repeat(np.arange(len(counts)), counts)
-    return pivot(fields.with_columns(VALUE.fill_null(""), record=records), len(counts))
+    table = pivot(fields.with_columns(record=records), len(counts))
+    return table if all(map(_is_plain_key, table.columns)) else None
 
 
-def _is_plain_key(key: str | None) -> bool:
-    return key is not None and bool(_KEY.fullmatch(key)) and squash(key) not in COUNT_KEYS
+def _is_plain_key(key: str) -> bool:
+    """Whether it is surely a field's name: no comment, no count, and no cover for other keys."""
+    return bool(_KEY.fullmatch(key)) and squash(key) not in COUNT_KEYS and key != SHARED_COLUMN
 
 
 def _parsed(lines: bytes, separator: str, schema: pl.Schema) -> pl.DataFrame | None:
     try:
         return pl.read_csv(
-            lines, has_header=False, separator=separator, quote_char=None, schema=schema
+            lines,
+            has_header=False,
+            separator=separator,
+            quote_char=None,
+            schema=schema,
+            empty_string_is_null=False,
         )
     except pl.exceptions.PolarsError:
         return None
