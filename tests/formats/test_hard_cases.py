@@ -116,6 +116,16 @@ def test_a_cut_inside_the_last_number_is_seen(tmp_path, head, last):
 
 
 @pytest.mark.parametrize(
+    "peaks", ["39 107; 92 776;", "(39 107) (92 776)", '39 107 "?"\n92 776 "?"']
+)
+def test_a_cut_before_the_closing_mark_of_the_last_peak_is_seen(tmp_path, peaks):
+    text = f"Name: x\nNum Peaks: 2\n{peaks}\n\n" * 2
+    assert read_content(tmp_path, text.strip()).messages() == []
+    cut = read_content(tmp_path, text[: text.rindex("6")])
+    assert (len(cut.spectra), "cut off" in cut.notes[0]) == (1, True)
+
+
+@pytest.mark.parametrize(
     ("own", "polarity", "charge", "note"),
     [
         ("", "positive", 2, None),

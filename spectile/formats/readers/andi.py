@@ -27,6 +27,8 @@ def read(path: Path) -> Iterator[Records]:
             shared = {
                 key: getattr(data, a, b"").decode("latin-1") for a, key in _ATTRIBUTES.items()
             }
+            if getattr(data, "experiment_type", b"").lower().startswith(b"continuum"):
+                shared["peak_type"] = "profile"
     # SciPy has no error of its own for a bad file.
     except Exception as error:
         raise InputError(f"{path} is cut off or damaged, or is not classic netCDF.") from error

@@ -1,6 +1,7 @@
 """The one parser of peak lists written as text."""
 
 import re
+from itertools import compress, pairwise
 
 import polars as pl
 
@@ -37,14 +38,34 @@ def ends_inside_a_peak(text: str) -> bool:
         return False
     if re.fullmatch(r"\s*[0-9.]+|.*[0-9][eE][+-]?", last):
         return True
-    # Of each line that ends in a number after a peak's m/z: its decimal point and decimals.
+    # The first of these lines may be a part of one.
+    return _lacks_decimals(last, before[1:]) or _lacks_closing_mark(last, before[1:])
+
+
+def _lacks_decimals(last: str, before: list[str]) -> bool:
     ending = re.compile(r"\s*[0-9.]+(?:\s+[0-9.]+)*\s+[0-9]+(\.[0-9]*|)\s*")
-    lengths = [len(found[1]) for line in before[1:] if (found := ending.fullmatch(line))]
-    if not (found := ending.fullmatch(last)) or not lengths or len(found[1]) >= min(lengths):
-        return last.endswith(".") and bool(found) and 1 not in lengths
+    # Of the last number of each line, the length of its decimal point and decimals.
+    lengths = [len(found[1]) for line in before if (found := ending.fullmatch(line))]
+    if not (found := ending.fullmatch(last)):
+        return False
+    if found[1] == ".":
+        return 1 not in lengths
+    if not lengths or len(found[1]) >= min(lengths):
+        return False
     # Chance alone would seldom give so many decimals the same length, or all a point.
     fixed_decimals = len(set(lengths)) == 1 and (lengths[0] - 1) * len(lengths) >= 4
-    return fixed_decimals or found[1] == "." or (not found[1] and len(lengths) >= 10)
+    return fixed_decimals or (not found[1] and len(lengths) >= 10)
+
+
+def _lacks_closing_mark(last: str, before: list[str]) -> bool:
+    """Whether it stops in a number, though all peaks before it end in `;`, `)` or a quote.
+
+    Some writers leave the mark off a record's last peak, so an earlier record must have it there.
+    """
+    is_peak = [bool(re.match(STARTS_WITH_PEAK, line)) for line in before]
+    has_whole_record = any(one and not following for one, following in pairwise(is_peak))
+    endings = {line.rstrip()[-1] for line in compress(before, is_peak)}
+    return last[-1] in "0123456789." and has_whole_record and endings <= set(';)"')
 
 
 def parse_peaks(lines: pl.DataFrame) -> pl.DataFrame:
