@@ -115,9 +115,7 @@ def test_a_cut_inside_the_last_number_is_seen(tmp_path, head, last):
     assert "cut off" in cut.notes[0]
 
 
-@pytest.mark.parametrize(
-    "peaks", ["39 107; 92 776;", "(39 107) (92 776)", '39 107 "?"\n92 776 "?"']
-)
+@pytest.mark.parametrize("peaks", ["39 107; 92 776;", "(39 107) (92 776)"])
 def test_a_cut_before_the_closing_mark_of_the_last_peak_is_seen(tmp_path, peaks):
     text = f"Name: x\nNum Peaks: 2\n{peaks}\n\n" * 2
     assert read_content(tmp_path, text.strip()).messages() == []

@@ -58,14 +58,14 @@ def _lacks_decimals(last: str, before: list[str]) -> bool:
 
 
 def _lacks_closing_mark(last: str, before: list[str]) -> bool:
-    """Whether it stops in a number, though all peaks before it end in `;`, `)` or a quote.
+    """Whether it stops in a number, though all peaks before it end in `;` or `)`.
 
     Some writers leave the mark off a record's last peak, so an earlier record must have it there.
     """
     is_peak = [bool(re.match(STARTS_WITH_PEAK, line)) for line in before]
     has_whole_record = any(one and not following for one, following in pairwise(is_peak))
     endings = {line.rstrip()[-1] for line in compress(before, is_peak)}
-    return last[-1] in "0123456789." and has_whole_record and endings <= set(';)"')
+    return last[-1] in "0123456789." and has_whole_record and endings <= {";", ")"}
 
 
 def parse_peaks(lines: pl.DataFrame) -> pl.DataFrame:
