@@ -39,7 +39,8 @@ LEAST_DISTANCE = 0.003
 # The background is the closeness of this nearest compound, but at least that of a chance match.
 BACKGROUND_RANK = 5
 # A small library cannot show how many compounds resemble a query, so more are assumed.
-LIBRARY_SIZES, CHANCE_COSINES = (30, 1000), (0.8, 0.6)
+LIBRARY_SIZES, CHANCE_COSINES = (30, 1000), (0.7, 0.6)
+ACCURATE_CHANCE_COSINE = 0.5  # at accurate mass, a chance match needs the same fragment formulas
 CLOSE_ENOUGH = 3.0  # a reverse cosine above about 0.95 says no more
 
 
@@ -66,12 +67,15 @@ def scan_end(spectra: Spectra) -> float:
 
 
 def spectral_evidence(shortlist: Shortlist) -> SpectralEvidence:
-    measures = _pair_measures(shortlist)
+    both_accurate = _is_accurate(shortlist.queries)[shortlist.pair_queries]
+    both_accurate &= _is_accurate(shortlist.references)[shortlist.pair_slots]
+    measures = _pair_measures(shortlist, both_accurate)
     nearest = best_pairs(closeness(measures), shortlist.pair_offsets)
     # The rows that were reached are spread over the library, so the last is near its end.
     size = shortlist.library_rows.max(initial=0) + 1
-    chance = -np.log(1 - np.interp(np.log(size), np.log(LIBRARY_SIZES), CHANCE_COSINES))
-    inputs = _model_inputs(measures[nearest], shortlist.query_rows, float(chance))
+    chance = np.interp(np.log(size), np.log(LIBRARY_SIZES), CHANCE_COSINES)
+    chances = np.where(both_accurate[nearest], ACCURATE_CHANCE_COSINE, chance)
+    inputs = _model_inputs(measures[nearest], shortlist.query_rows, -np.log(1 - chances))
     return SpectralEvidence(measures, nearest, inputs)
 
 
@@ -80,11 +84,10 @@ def best_pairs(merits: Floats, offsets: Ints) -> Ints:
     return np.lexsort((-merits, row_of_each(offsets)))[offsets[:-1]]
 
 
-def _pair_measures(shortlist: Shortlist) -> Floats:
+def _pair_measures(shortlist: Shortlist, both_accurate: Mask) -> Floats:
     """(pairs, MEASURES). Two accurate spectra are compared as such, and others at nominal mass."""
     sides = shortlist.queries, shortlist.references
     rows = shortlist.pair_queries, shortlist.pair_slots
-    both_accurate = _is_accurate(sides[0])[rows[0]] & _is_accurate(sides[1])[rows[1]]
     measures = np.zeros((len(both_accurate), kernel.MEASURES))
     for accurate in np.unique(both_accurate).tolist():
         pairs = np.flatnonzero(both_accurate == accurate)
@@ -106,10 +109,10 @@ def closeness(measures: Floats, cosine: int = kernel.COSINE) -> Floats:
     return np.asarray(-np.log(1 - measures[:, cosine] + LEAST_DISTANCE + by_chance))
 
 
-def _model_inputs(measures: Floats, query_rows: Ints, chance: float) -> pl.DataFrame:
+def _model_inputs(measures: Floats, query_rows: Ints, by_chance: Floats) -> pl.DataFrame:
     """From the measures of each candidate's best pair."""
-    table = pl.DataFrame({"query": query_rows, "own": closeness(measures)})
-    own = pl.col("own")
+    table = pl.DataFrame({"query": query_rows, "own": closeness(measures), "chance": by_chance})
+    own, chance = pl.col("own"), pl.col("chance")
 
     ranked = own.top_k(BACKGROUND_RANK).min().over("query").clip(chance)
     background = pl.when(pl.len().over("query") >= BACKGROUND_RANK).then(ranked).otherwise(chance)

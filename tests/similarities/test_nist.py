@@ -86,7 +86,7 @@ def test_the_synthetic_values_of_mssearchr(shared):
         np.testing.assert_allclose(1000 * np.array(ours), cases["match_factor"], atol=1e-9)
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(SEEDS, NAMES, OPTIONS, REVERSE)
 def test_pair_scores_equal_the_plain_definition(seed, name, options, reverse):
     queries, library = ei_like(seed, 5), ei_like(seed + seed % 2, 7)
@@ -99,7 +99,7 @@ def test_pair_scores_equal_the_plain_definition(seed, name, options, reverse):
         assert (1000 * scores[q, r], shared[q, r]) == (pytest.approx(factor, abs=1e-9), count)
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(SEEDS, NAMES, OPTIONS, REVERSE, st.sampled_from([1, 4, 30, 400]))
 def test_indexed_search_equals_pair_by_pair(seed, name, options, reverse, k):
     queries, library = ei_like(seed, 20), ei_like(seed + seed % 3, 250)

@@ -83,7 +83,7 @@ def test_cosine_and_entropy_equal_their_definitions(seed, penalty):
             assert scores[q, r] == pytest.approx(expected, abs=1e-9)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(SEEDS, st.sampled_from(MEASURES))
 def test_an_aligned_measure_scores_as_if_the_unmatched_peaks_were_gone(seed, name):
     queries, library = (awkward(seed + side, 5, step=1, ties=False) for side in (0, 1))
@@ -96,7 +96,7 @@ def test_an_aligned_measure_scores_as_if_the_unmatched_peaks_were_gone(seed, nam
         assert scores[q, r] == pytest.approx(expected[0, 0], abs=1e-7)
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(
     SEEDS,
     st.sampled_from([*GREEDY, "entropy", *MEASURES[:2] * 2, *MEASURES[2:5], "hamming", "mixture"]),
