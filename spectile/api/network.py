@@ -39,7 +39,14 @@ def _check(arguments: Arguments) -> None:
     "network.graphml",
     "The GraphML file. Tables and settings go to the folder NAME-files beside it.",
     settings=settings_but(
-        "polarity", "adduct", "library_ids", "open", "open_without_precursor", "remove_precursor"
+        "polarity",
+        "adduct",
+        "library_ids",
+        "open",
+        "open_without_precursor",
+        "remove_precursor",
+        "reverse",
+        "reverse_penalty",  # an edge has no direction
     ),
     check=_check,
 )
