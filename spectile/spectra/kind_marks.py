@@ -5,8 +5,9 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
+import polars as pl
 
-from spectile.arrays import Ints
+from spectile.arrays import Ints, Mask
 from spectile.spectra import Spectra
 from spectile.spectra.kinds import coded
 
@@ -33,7 +34,8 @@ _UNIT = (
     r"(?i)\b(q{1,3}|q?it|lit|lcq|ltq|tsq|msd|tq[dms]?|hct|amazon|esquire)\b|q-?trap|ion.?trap"
     r"|quadrupole|(triple|single).?quad|quattro"
 )
-_DERIVATIVE = re.compile(r"(?<![A-Za-z])(TMS|TBDMS|MEOX)\b")
+_DERIVATIVE = r"(?:^|[^A-Za-z])(?:TMS|TBDMS|MEOX)\b"
+_HAS_VALUE = r"^[0.]*[^-0.]"  # exporters write 0 or -1 for none
 # Fields that only programs for GC-MS write.
 _GC_FIELDS = re.compile(r"retention_index.*|model_?ion|quant_?(mass|ion)|column_?type")
 
@@ -72,17 +74,8 @@ def _of_adduct(text: str) -> int:
     return 0 if re.fullmatch(r"\[?M\]?[+*.]*", text) else SUGGESTS_MSMS | HAS_ADDUCT
 
 
-def _of_name(text: str) -> int:
-    return SUGGESTS_GC if _DERIVATIVE.search(text) else 0
-
-
-def _of_gc_field(text: str) -> int:
-    return 0 if re.fullmatch(r"-.*|[0.]*", text) else SUGGESTS_GC
-
-
 _COMPOUND_FIELDS = ("formula", "smiles", "inchi", "inchikey")
 _READERS: dict[str, Callable[[str], int]] = {
-    "name": _of_name,
     "ionization": _of_ion_source,
     "instrument_type": _of_instrument,
     "instrument": _of_instrument,
@@ -101,12 +94,21 @@ def marks_of(spectra: Spectra) -> Ints:
         if name in _COMPOUND_FIELDS:
             column = metadata.get_column(name)
             marks |= HAS_COMPOUND * (column.is_not_null().to_numpy() if column.has_nulls() else 1)
-        elif reader := _reader_of(name):
-            marks |= coded(metadata.get_column(name), reader)
+        elif name == "name":
+            marks |= SUGGESTS_GC * _contain(metadata.get_column(name), _DERIVATIVE)
+        elif name in _READERS:
+            marks |= coded(metadata.get_column(name), _text_reader(name))
+        elif _GC_FIELDS.fullmatch(name):
+            marks |= SUGGESTS_GC * _contain(metadata.get_column(name), _HAS_VALUE)
     return marks
 
 
-@lru_cache(maxsize=1024)
-def _reader_of(field: str) -> Callable[[object], int] | None:
-    read = _of_gc_field if _GC_FIELDS.fullmatch(field) else _READERS.get(field)
-    return None if read is None else lambda value: read(str(value))
+def _text_reader(field: str) -> Callable[[object], int]:
+    return lambda value: _READERS[field](str(value))
+
+
+def _contain(column: pl.Series, pattern: str) -> Mask:
+    """For columns whose values mostly differ. With one query, polars would cost the most."""
+    if len(column) == 1:
+        return coded(column, lambda value: bool(re.search(pattern, str(value)))) > 0
+    return column.cast(pl.String).str.contains(pattern).fill_null(False).to_numpy()

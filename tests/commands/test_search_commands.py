@@ -169,14 +169,14 @@ def test_tuning_selects_on_some_compounds_and_measures_on_the_others(cli, files,
         "--grid",
         "order=MW,WM",
     ]
-    done = cli("tune", *files, *grid, "--out", tmp_path, "--open")
+    done = cli("tune", *files, *grid, "--out", tmp_path, "--open", "--intensity-power", 4)
     assert done.returncode == 0, done.stderr
     trials, best = (
         pl.read_csv(tmp_path / "trials.csv"),
         tomllib.loads((tmp_path / "best.toml").read_text()),
     )
     assert trials.columns == ["trial", "similarity", "intensity_power", "order", "top1"]
-    assert trials["intensity_power"].to_list() == [1] + [3, 3, 0.3, 0.3] * 2
+    assert trials["intensity_power"].to_list() == [4] + [3, 3, 0.3, 0.3] * 2
     assert best["intensity_power"] == 0.3
 
     queries, sets = spectile.read(files[0]), pl.read_csv(tmp_path / "split.csv")["set"]

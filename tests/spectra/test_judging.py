@@ -140,3 +140,12 @@ def test_files_of_one_name_are_told_apart(tmp_path):
         (tmp_path / name).write_text("BEGIN IONS\n50 1\nEND IONS\n")
     files = read_files([tmp_path / "A", tmp_path / "B"]).spectra.column("file")
     assert files.to_list() == ["A/x.mgf", "B/x.mgf", "y.mgf"]
+
+
+def test_signs_of_gc_count_alone_and_in_a_file():
+    names, indices = ["Glycine (3TMS)", "ATMS", None, None], [None, 0.0, -1.0, 1061.5]
+    table = pl.DataFrame({"name": names, "retention_index": indices})
+    spectra = Spectra.from_peaks([ACCURATE] * 4, [195.0877] * 4, table)
+    alone = [sorts_of(spectra[row])[0] for row in range(4)]
+    assert [sort[0] for sort in alone] == ["EI", "MS/MS", "MS/MS", "EI"]
+    assert sorts_of(spectra) == alone
