@@ -32,7 +32,7 @@ from spectile.formats.writing import write_batches
 from spectile.spectra.judging import judged
 
 TOLERANCE, WINDOW, K = 0.02, 0.01, 10
-COPIES_IN_A_MILLION = 14
+COPIES_IN_A_MILLION, CORES = 14, 256
 ENTROPY = {"similarity": "entropy", "tolerance": TOLERANCE}
 ENTROPY_FLAGS = ["--similarity", "entropy", "--tolerance", TOLERANCE]
 SPECTILE = [sys.executable, "-m", "spectile"]
@@ -128,7 +128,8 @@ def beside_flash(folder, queries, spectra, targets, build_target):
         build_target,
     )
     records.clear()
-    show("on disk, with one index", bytes_in(path) / len(spectra.mz), "bytes a peak", 48)
+    on_disk = bytes_in(path)
+    show("on disk, with one index", on_disk / len(spectra.mz), "bytes a peak", 48)
     show("Flash on disk", bytes_in(folder / "flash") / len(spectra.mz), "bytes a peak")
     appends(path, queries, spectra, folder)
     spectile.index(path, "modified_cosine", tolerance=TOLERANCE)
@@ -164,8 +165,20 @@ def beside_flash(folder, queries, spectra, targets, build_target):
         lambda _, query: spectile.search(query, library, **ENTROPY).table(), queries[:30]
     )
     show("one open query with its table of hits", with_table, "ms")
+    estimate(library, queries, on_disk / len(spectra))
     library = None  # mapped files stay in the cache
     first_queries(path, queries[0])
+
+
+def estimate(library, queries, size):
+    """For a billion spectra, which are so many copies of this search in other blocks."""
+    seconds = cpu_seconds(lambda: spectile.search(queries, library, **ENTROPY, workers=1), 2)
+    each = seconds / len(queries) * 1e9 / len(library)
+    print(
+        f"estimate for a billion spectra: {size / 1000:.2f} TB with one index; {each:.2f} CPU s "
+        f"for each open entropy query of a batch, so {each * 1e4 / CORES:.0f} s for 10,000 on "
+        f"{CORES} cores, once the workers have read the index"
+    )
 
 
 def first_queries(path, query):

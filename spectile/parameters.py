@@ -295,7 +295,7 @@ class Settings:
     @classmethod
     def parsers(cls) -> dict[str, Callable[[Any], Any]]:
         """How to check each field that is in PARAMETERS, or was declared with `setting`."""
-        return dict(_parsers_of(cls))
+        return dict(_parsers_of(cls))  # type: ignore[arg-type]
 
     @classmethod
     def parameter_names(cls) -> list[str]:

@@ -17,6 +17,8 @@ import polars as pl
 from spectile import kernels
 from spectile.api import verb_named
 from spectile.evaluation.simulation import simulate_spectra
+from spectile.formats.reading import read_files
+from spectile.formats.writing import write_spectra
 from spectile.kernels.compiler import KERNELS
 from spectile.matching.searcher import all_cores
 from spectile.spectra import Spectra
@@ -35,6 +37,12 @@ def _searches(spectra: Spectra, *similarities: str, **settings: Any) -> None:
     for name in similarities:
         _call("search", spectra, spectra, name, max_peaks=5, **settings)
         _call("search", spectra, spectra, name, precursor_tolerance=0.01, **settings)
+
+
+def _stored(spectra: Spectra) -> None:
+    with TemporaryDirectory() as folder:
+        write_spectra(spectra, Path(folder, "library.zarr"))
+        read_files(Path(folder, "library.zarr"))
 
 
 def _learned(spectra: Spectra) -> None:
@@ -57,6 +65,7 @@ PARTS: dict[str, Callable[[Spectra], object]] = {
         "identify", *[spectra.with_columns(spectrum_kind=pl.lit(EI))] * 2
     ),
     "prediction": lambda spectra: _call("predict", spectra[:9], spectra),
+    "libraries": _stored,
 }
 if find_spec("torch") and find_spec("sklearn"):
     PARTS["the learned models"] = _learned

@@ -79,6 +79,10 @@ class Contents(ABC):
         """The part's positions whose precursor lies in any of some ranges."""
 
     @abstractmethod
+    def sorts_at(self, positions: Ints) -> Ints:
+        """The `sort_codes` of the spectra at these positions."""
+
+    @abstractmethod
     def view(self, positions: Ints, similarity: Similarity) -> View: ...
 
     def loaded(self, view: View, similarity: Similarity) -> Spectra:
@@ -108,7 +112,7 @@ class MemoryContents(Contents):
         return MemoryContents, (self.source,)
 
     @cached_property
-    def summary(self) -> pl.DataFrame:  # type: ignore[override]
+    def summary(self) -> pl.DataFrame:
         return summarise(self.spectra)
 
     def take(self, rows: Ints) -> Spectra:
@@ -132,8 +136,7 @@ class MemoryContents(Contents):
     def parts(self, size: int | None = None) -> Sequence[Part]:
         if size not in self._parts:
             rows, precursors = self._sorted
-            offsets, sorts = offsets_of(self.spectra.sizes[rows]), sort_codes(self.spectra)[rows]
-            cuts = cuts_of(offsets, precursors, sorts, size)
+            cuts = cuts_of(offsets_of(self.spectra.sizes[rows]), precursors, self._sorts, size)
             self._parts[size] = [Part(str(size), number, 0, cut) for number, cut in enumerate(cuts)]
         return self._parts[size]
 
@@ -141,6 +144,13 @@ class MemoryContents(Contents):
         own = self._sorted[1][part.cut.start : part.cut.stop]
         found = covered(own.searchsorted(low), own.searchsorted(high, "right"), len(own))
         return found + part.cut.start
+
+    def sorts_at(self, positions: Ints) -> Ints:
+        return self._sorts[positions]
+
+    @cached_property
+    def _sorts(self) -> Ints:
+        return sort_codes(self.spectra)[self._sorted[0]]
 
     def view(self, positions: Ints, similarity: Similarity) -> View:
         rows = self._sorted[0][positions]

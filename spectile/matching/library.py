@@ -140,7 +140,7 @@ class Library:
             if len(known) >= MOST_REMEMBERED:
                 known.clear()
             value = known[key] = compute()
-        return value  # type: ignore[no-any-return]
+        return value
 
     def cautions(self, similarity: Similarity) -> list[str]:
         """Sentences on the spectra that a similarity cannot score, or not well."""
@@ -193,7 +193,7 @@ def _open(source: Source, address: str | None) -> Contents:
 
     folder = Folder.at(address)
     found = open_any(folder)
-    given = Path(address) if folder.path else address
     if isinstance(found, Spectra):  # format 1
-        return MemoryContents(replace(read_source(found), paths=(given,)))
-    return StoredContents(found, given)
+        paths = (Path(address),) if folder.path else ()
+        return MemoryContents(replace(read_source(found), paths=paths))
+    return StoredContents(found, Path(address) if folder.path else address)

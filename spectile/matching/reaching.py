@@ -74,7 +74,7 @@ class Blocks:
         sizes, waiting = np.zeros(len(queries), np.int64), []
         near = self.near(queries, parts)
         for part in near:
-            waiting.append(self._in_windows(queries, part))
+            waiting.append(self._allowed(queries, part))
             if part is near[-1] or sum(map(len, waiting)) >= LIBRARY_BLOCK_ROWS // 2:
                 view = self.contents.view(np.concatenate(waiting), self.similarity)
                 sizes += self.pools(view).sizes(queries)
@@ -116,13 +116,19 @@ class Blocks:
 
     @cached_property
     def _is_selective(self) -> bool:
-        """Whether anything but a precursor window can leave out most of a part."""
+        """Whether anything but a precursor window and the sorts can leave out most of a part."""
         mild: dict[str, Any] = {"same_polarity": False, "min_score": None, "min_matched_peaks": 0}
         window: dict[str, Any] = {"precursor_tolerance": None, "open_without_precursor": False}
-        return replace(self.candidates, **mild, **window) != Candidates()
+        return replace(self.candidates, **mild, **window, sorts=None) != Candidates()
+
+    def _allowed(self, queries: Spectra, part: Part) -> Ints:
+        """The positions that the precursors and the sorts allow, which are cheap to read."""
+        positions = self._in_windows(queries, part)
+        if self.candidates.sorts is None or self._sorts.issuperset(part.cut.sorts):
+            return positions
+        return positions[np.isin(self.contents.sorts_at(positions), self.candidates.sorts)]
 
     def _in_windows(self, queries: Spectra, part: Part) -> Ints:
-        """The positions that the precursors alone allow."""
         candidates = self.candidates
         if self._sorts and all(SORTS[code].precursor == ABSENT for code in self._sorts):
             return part.positions()[part.cut.with_precursor :]
@@ -135,7 +141,7 @@ class Blocks:
         return self.contents.within(part, precursors - distance, precursors + distance)
 
     def _reached(self, queries: Spectra, part: Part) -> Ints:
-        positions = self._in_windows(queries, part)
+        positions = self._allowed(queries, part)
         is_many = len(positions) >= FEW * (part.cut.stop - part.cut.start)
         if is_many and self._is_selective and not self.has_index:
             view = self.contents.view(positions, self.similarity)

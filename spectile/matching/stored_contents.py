@@ -67,12 +67,12 @@ class StoredContents(Contents):
         return StoredContents.at, (self.version.folder.address, self.version.id, self.paths[0])
 
     @cached_property
-    def remarks(self) -> Remarks:  # type: ignore[override]
+    def remarks(self) -> Remarks:
         profiles = sum(entry.profiles for entry in self.version.manifest.segments)
         return remarks_on_scans(len(self._surveys), profiles)
 
     @cached_property
-    def summary(self) -> pl.DataFrame:  # type: ignore[override]
+    def summary(self) -> pl.DataFrame:
         parts = [pl.DataFrame(self.version.manifest.summary)]
         if len(self._surveys):
             left_out = summarise(Selection(self.version, self._surveys))
@@ -80,7 +80,7 @@ class StoredContents(Contents):
         return stacked(parts)
 
     @cached_property
-    def spectra(self) -> Spectra:  # type: ignore[override]
+    def spectra(self) -> Spectra:
         return self.take(np.arange(len(self)))
 
     def take(self, rows: Ints) -> Spectra:
@@ -123,6 +123,9 @@ class StoredContents(Contents):
         ranges = np.maximum(low[reach], cut.low), np.minimum(high[reach], cut.high)
         found = self._segments[part.segment].within(*ranges)
         return found[(found >= cut.start) & (found < cut.stop)] + part.first
+
+    def sorts_at(self, positions: Ints) -> Ints:
+        return self.version.values_at("sort_code", positions)
 
     def view(self, positions: Ints, similarity: Similarity) -> View:
         rows = self.version.rows_at(positions)

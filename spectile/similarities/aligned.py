@@ -160,7 +160,7 @@ class Aligned(Preprocessing, Reversible, IndexedSimilarity):
             side = side._replace(values=side.values[:0])
         names = "limits", "tags", "magnitude", "longest"
         own = {name: np.asarray(getattr(peaks, name)) for name in names}
-        return own | side._asdict() | index.arrays()
+        return {**own, **side._asdict(), **index.arrays()}
 
     def from_index_arrays(self, arrays: Mapping[str, Array], slots: int) -> IndexedLibrary:
         mz, values, offsets = (read_only(arrays[name]) for name in ("mz", "values", "offsets"))

@@ -50,6 +50,8 @@ _CODES: dict[tuple[str, ...], int] = {sort: code for code, sort in enumerate(SOR
 
 def sort_codes(spectra: Described) -> Ints:
     """Each judged spectrum's place in SORTS."""
+    if (stored := getattr(spectra, "stored_sorts", None)) is not None:
+        return np.array(stored)
     if (known := codes_of_few(spectra)) is not None:
         return np.array(known, np.int64)
     codes = np.zeros(len(spectra), np.int64)

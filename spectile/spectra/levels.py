@@ -27,7 +27,7 @@ def survey_scans(spectra: Spectra, files: pl.Series | None = None) -> Mask:
         return is_ms1
     files = spectra.column("file").fill_null("") if files is None else files
     with_fragments = files.filter(fragment_scans(spectra)).unique()
-    return is_ms1 & files.is_in(with_fragments.implode()).to_numpy()
+    return np.asarray(is_ms1 & files.is_in(with_fragments.implode()).to_numpy())
 
 
 def profile_count(spectra: Spectra) -> int:

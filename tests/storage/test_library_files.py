@@ -143,7 +143,7 @@ def test_readers_see_whole_versions_while_two_writers_append(path):
     assert sorted(spectile.read(path).column("id")) == sorted(ALL.column("id")[:216])
 
 
-@pytest.mark.parametrize("first_release", [False, True])
+@pytest.mark.parametrize("first_release", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_kill_at_any_step_leaves_the_old_or_the_new_library(
     first_release, path, tmp_path, monkeypatch
 ):

@@ -52,7 +52,8 @@ class Entry:
     def from_record(cls, record: dict[str, Any]) -> "Entry":
         if not re.fullmatch("[0-9a-f]{16}", record["name"]):
             raise ValueError("a segment has a wrong name")
-        return cls(**record | {"cuts": tuple(Cut(*cut) for cut in record["cuts"])})
+        record["cuts"] = tuple(Cut(*cut) for cut in record["cuts"])
+        return cls(**record)
 
     def record(self) -> dict[str, Any]:
         return vars(self) | {"cuts": [list(cut) for cut in self.cuts]}
@@ -89,6 +90,8 @@ def write_segment(writer: FolderWriter, parts: Sequence[Spectra]) -> Entry:
     put("precursor_mz", precursors, "spectrum")
     put("row", rows.astype(np.int32), "spectrum")
     put("position", positions, "spectrum")
+    sorts = np.concatenate([sort_codes(part) for part in parts])[rows]
+    put("sort_code", sorts.astype(np.int8), "spectrum")
     put("chunk_precursor_mz", precursors[:: CHUNKS["spectrum"]].copy(), "chunk")
     digests = np.sort(np.concatenate([spectrum_digests(part) for part in parts]))
     put("sorted_digest", digests, "spectrum")
@@ -117,7 +120,7 @@ def write_segment(writer: FolderWriter, parts: Sequence[Spectra]) -> Entry:
     record = orjson.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes})
     writer.write(folder / "zarr.json", [record])
     profiles = sum(profile_count(part[~ms1_scans(part)]) for part in parts if profile_count(part))
-    cuts = cuts_of(offsets, precursors, np.concatenate([sort_codes(part) for part in parts])[rows])
+    cuts = cuts_of(offsets, precursors, sorts)
     counts = len(rows), int(offsets[-1]), int(is_ms1.sum()), profiles
     return Entry(name, crc32c(record), *counts, cuts)
 

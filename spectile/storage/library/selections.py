@@ -57,23 +57,28 @@ class Selection(Spectra):
         return self._columns[name]
 
     @cached_property
-    def metadata(self) -> pl.DataFrame:  # type: ignore[override]
+    def metadata(self) -> pl.DataFrame:
         return pl.DataFrame([self.column(name) for name in self.version.manifest.columns])
 
     @cached_property
-    def precursor_mz(self) -> Floats:  # type: ignore[override]
+    def precursor_mz(self) -> Floats:
         return self._of_each("precursor_mz", np.float64)
 
     @cached_property
-    def offsets(self) -> Ints:  # type: ignore[override]
+    def stored_sorts(self) -> Ints:
+        """What `sort_codes` would find, without reading the three columns that it goes by."""
+        return self._of_each("sort_code", np.int64)
+
+    @cached_property
+    def offsets(self) -> Ints:
         return read_only(offsets_of(self._of_each("peak_count", np.int64)))
 
     @cached_property
-    def mz(self) -> Floats:  # type: ignore[override]
+    def mz(self) -> Floats:
         return self._peaks("mz")
 
     @cached_property
-    def intensity(self) -> Floats:  # type: ignore[override]
+    def intensity(self) -> Floats:
         return self._peaks("intensity")
 
     @cached_property

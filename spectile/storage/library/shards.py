@@ -71,11 +71,13 @@ def _encoded(values: Array, chunk: int, fill: Any) -> bytes:
 
 
 def _with_crc(content: bytes) -> bytes:
-    return content + crc32c(content).to_bytes(CRC_BYTES, "little")
+    checksum: int = crc32c(content)
+    return content + checksum.to_bytes(CRC_BYTES, "little")
 
 
 def _checked(content: bytes) -> bytes:
-    if len(content) < CRC_BYTES or _with_crc(body := content[:-CRC_BYTES]) != content:
+    body = content[:-CRC_BYTES]
+    if not body or crc32c(body) != int.from_bytes(content[-CRC_BYTES:], "little"):
         raise ValueError("a checksum does not match")
     return body
 

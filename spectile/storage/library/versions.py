@@ -133,11 +133,15 @@ class Version:
     def rows_at(self, positions: Ints) -> Ints:
         return self._through("row", positions)
 
-    def _through(self, array: str, numbers: Ints) -> Ints:
-        found = np.empty(len(numbers), np.int64)
-        for segment, own, places in self.split(numbers):
-            found[places] = segment.array(array).take(own).astype(np.int64) + segment.first_row
+    def values_at(self, array: str, positions: Ints) -> Ints:
+        found = np.empty(len(positions), np.int64)
+        for segment, own, places in self.split(positions):
+            found[places] = segment.array(array).take(own)
         return found
+
+    def _through(self, array: str, numbers: Ints) -> Ints:
+        starts = self.bounds[self.bounds.searchsorted(numbers, "right") - 1]
+        return np.asarray(self.values_at(array, numbers) + starts)
 
     def holds(self, digests: Array) -> Mask:
         """Which of these `spectrum_digests` one of its spectra has."""
@@ -160,7 +164,8 @@ class Version:
         lists = (segment.array("file_with_fragments").read() for segment in self.segments)
         with_fragments = pl.Series([file for own in lists for file in own], dtype=pl.String)
         named = pl.concat([own.cast(pl.String) for own in files]).fill_null("")
-        return np.concatenate(rows)[named.is_in(with_fragments.implode()).to_numpy()]
+        is_survey: Mask = named.is_in(with_fragments.implode()).to_numpy()
+        return np.concatenate(rows)[is_survey]
 
 
 def _lease(manifest: Path) -> int:
