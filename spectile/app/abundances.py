@@ -5,6 +5,7 @@ from htmltools import Tag, TagChild, tags
 
 from spectile.app import widgets
 from spectile.arrays import Floats
+from spectile.identification.studies.groups import BLANK_FACTOR
 from spectile.identification.studies.study import Study
 
 
@@ -18,13 +19,9 @@ def abundances_of(study: Study, query_row: int) -> TagChild:
     groups += [(name, [sample]) for sample, name in enumerate(names) if sample not in grouped]
     bars = [_bar(name, own, values, study) for name, own in groups]
     how = "A bar is a group's mean, and a dot one sample. Blanks are grey." if grouped else ""
-    blanks = study.blank_columns.row(feature, named=True)
     explained = []
-    if blanks["in_blank"]:
-        share = f"{100 * blanks['blank_share']:.0f} %"
-        explained = [
-            f"The blanks explain this feature: they hold {share} of the highest group's mean."
-        ]
+    if study.blank_columns["in_blank"][feature]:
+        explained.append(f"The blanks explain it: no group has {BLANK_FACTOR} times as much.")
     table = tags.div(tags.table(*bars), class_="abundances")
     return [title, widgets.warnings(explained), table, widgets.hint(how)]
 

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 from htmltools import TagChild, tags
 
-from spectile.app.grid import says_something
+from spectile.app.grid import ROW, says_something
 from spectile.app.labels import label_of
 from spectile.identification.levels import ISOMERS, PUTATIVE
 from spectile.reports.tables import Column
@@ -19,14 +19,13 @@ _LISTED = {
     "query_id": "Query",
     "query_name": "Query name",
     "precursor_mz": "m/z",
-    "retention_time": "Time (s)",
-    "retention_index": "Index",
     "name": "Compound",
     "probability": "Probability",
     "level": "Level",
+    "retention_time": "Time (s)",
+    "retention_index": "Index",
     "formula": "Formula",
-    "alternatives": "Isomers",
-    "reason": "Why not named",
+    "remark": "Isomers, or why not named",
     "file": "File",
 }
 _HEADINGS = {
@@ -41,8 +40,17 @@ _OTHERS = (
     Column("query_name", "The name that the query's file gives it."),
     Column("retention_time", "The retention time, in seconds.", format=".1f"),
     Column("retention_index", "The retention index.", format=".0f"),
+    Column("remark", "The library's isomers that it may be, or why nothing is accepted."),
     Column("file", "The query's file."),
 )
+
+
+def feature_rows(result: Identifications) -> pl.DataFrame:
+    return (
+        result.table()
+        .with_row_index(ROW)
+        .with_columns(remark=pl.coalesce("alternatives", "reason"))
+    )
 
 
 def feature_columns(result: Identifications, rows: pl.DataFrame) -> list[Column]:

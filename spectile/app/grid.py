@@ -80,7 +80,7 @@ class Grid:
         self._found, self._arranged = reactive.calc(self._find), reactive.calc(self._arrange)
         self._moves = reactive.Value(0)  # of the choice, other than by a click on its row
         self._wanted: int | None = None
-        reactive.effect(self._keep_place, priority=1)
+        reactive.effect(priority=1)(self._keep_place)
         visit.on(f"{name}_sort")(self._sort)
         visit.on(f"{name}_page")(self._turn)
         visit.on(f"{name}_step_back")(lambda: self._go_to(self._place.page() * PAGE_ROWS - 1))

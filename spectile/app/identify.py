@@ -15,7 +15,7 @@ from spectile.app.abundances import abundances_of
 from spectile.app.calls import Call, Finished, saved_files, table_file, zipped
 from spectile.app.data import Data
 from spectile.app.family import family_ui, serve_family
-from spectile.app.feature import candidate_columns, feature_columns, verdict_of
+from spectile.app.feature import candidate_columns, feature_columns, feature_rows, verdict_of
 from spectile.app.form import Menu
 from spectile.app.grid import ROW, Grid, Sheet, grid_filter, grid_ui
 from spectile.app.labels import label_with_unit
@@ -131,7 +131,7 @@ class IdentifyPage:
         perform = partial(_perform, workers=visit.workers)
         self.runner = Runner(visit, data, "identify", self._plan, perform, at_once=True)
         self._result = reactive.calc(self._at_error_rate)
-        self._table = reactive.calc(lambda: self._result().table().with_row_index(ROW))
+        self._table = reactive.calc(lambda: feature_rows(self._result()))
         self.features = Grid(visit, "features", self._feature_sheet, best_first="probability")
         self._own = reactive.calc(self._own_candidates)
         self.candidates = Grid(visit, "candidates", self._candidate_sheet, has_filter=False)

@@ -26,6 +26,8 @@ _UNITS = {
     "intensity_min": "as in the file",
     "intensity_max": "as in the file",
     "noise_threshold": "share, 0 to 1",
+    "reverse_penalty": "share, 0 to 1",
+    "phase": "of the column",
     "entropy_threshold": "nats",
     "entropy_order": "exponent q",
     "mz_power": "exponent",

@@ -19,6 +19,7 @@ from spectile.app.visit import Visit
 from spectile.errors import InputError, StopEarlyError
 from spectile.evaluation.tuning import EVOLVABLE, Space, Trial
 from spectile.matching.configs import plain_layer
+from spectile.remarks import Remarks
 from spectile.reports.page import REPORT
 from spectile.results.accuracy import TunedMethod
 
@@ -48,6 +49,7 @@ class _Progress:
     most: int = 0
     accuracies: list[float] = field(default_factory=list)
     cancelled: Event = field(default_factory=Event)
+    was_stopped: bool = False  # False if the trials had ended before the click
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,9 +163,15 @@ class TunePage:
         def add(trial: Trial) -> None:
             progress.accuracies.append(trial[1])
             if progress.cancelled.is_set() or deleted.is_set():
+                progress.was_stopped = True
                 raise StopEarlyError
 
         result = call.run(self.visit.workers, add)
+        if progress.was_stopped:
+            result.record.remarks += Remarks.noting(
+                f"The tuning was stopped after {len(progress.accuracies):,} trials, so this is "
+                "the best so far. The command would run them all."
+            )
         return _Tuned(call, result, saved_files(result))
 
     def _tuned(self) -> _Tuned:
@@ -177,7 +185,7 @@ class TunePage:
         progress = self._runs[0]
         accuracies = list(progress.accuracies)
         text = "Starting..."
-        if progress.cancelled.is_set() or 0 < progress.most == len(accuracies):
+        if progress.cancelled.is_set() or 0 < progress.most <= len(accuracies):
             text = "Measuring the best trial on the held-out compounds..."
         elif accuracies:
             text = f"Trial {len(accuracies) + 1:,} of {progress.most:,}; "

@@ -30,10 +30,16 @@ class Visit:
     def is_on(self, page: str) -> bool:
         return self.text("page") == page
 
-    def on(self, control: str) -> Callable[[Callable[[], None]], object]:
+    def on(self, control: str) -> Callable[[Callable[[], object]], object]:
         """Call a function at each click or event of a control."""
-        event = reactive.event(self.session.input[control])
-        return lambda act: reactive.effect(event(_named(act)))
+
+        def serve(act: Callable[[], object]) -> None:
+            @reactive.effect
+            @reactive.event(self.session.input[control])
+            def _act() -> None:
+                act()
+
+        return serve
 
     def shows(self, name: str) -> Callable[[Callable[[], TagChild]], object]:
         """Make a function the view of `ui.output_ui(name)`."""

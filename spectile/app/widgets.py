@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import orjson
-from htmltools import HTML, Tag, TagChild, tags
+from htmltools import HTML, Tag, TagAttrs, TagChild, tags
 from shiny import ui
 from shiny.types import SilentException
 
@@ -13,7 +13,8 @@ from spectile.app.work import Work
 from spectile.reports.page import POLICY, part_html
 from spectile.reports.sections import Part, Picture
 
-UNBOUND = {"data-shiny-no-bind-input": ""}  # a control that app.js serves, and Shiny leaves alone
+# Marks a control that the scripts in static/ serve, and that Shiny leaves alone.
+UNBOUND: TagAttrs = {"data-shiny-no-bind-input": ""}
 SHOWN_WARNINGS = 3
 
 Value = TypeVar("Value")
@@ -27,7 +28,7 @@ def downloads(title: str, links: Mapping[str, str]) -> Tag:
 
 def link_button(text: str, control: str, value: object = 1, disabled: bool = False) -> Tag:
     """A button that looks like a link, and sends its value as an event of `control`."""
-    sends = {"data-input": control, "data-value": str(value)}
+    sends: TagAttrs = {"data-input": control, "data-value": str(value)}
     return tags.button(sends, text, type="button", class_="link", disabled=disabled)
 
 
@@ -101,7 +102,7 @@ def report_frame(page: str) -> Tag:
 
 def explorer(data: Mapping[str, Any], chosen: int | None = None, opens: str = "") -> Tag:
     """A network. With a `chosen` node it is one family, and opening a node is an event."""
-    about = {"data-network": orjson.dumps(data).decode(), "data-opens": opens}
+    about: TagAttrs = {"data-network": orjson.dumps(data).decode(), "data-opens": opens}
     if chosen is not None:
         about["data-chosen"] = str(chosen)
     return tags.div(about, class_="explorer")

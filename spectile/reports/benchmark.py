@@ -13,6 +13,11 @@ _ASSUMPTIONS = {
     Assumption.ANNOTATED: "(3) Annotated peaks",
 }
 _VARIANTS = {"fallback": "Fallback (+ sub-formula)", "only": "Sub-formula rule only"}
+_AUDIT = {
+    "Coverage": "The share of test formulas that also occur in training.",
+    "Leakage": "The share of test compounds that also occur in training.",
+    "FP oracle": "The mean of each test compound's best Tanimoto to a training compound.",
+}
 
 
 def _row_labels(name: str) -> tuple[str, str]:
@@ -74,7 +79,7 @@ def paper_tables(tables: Mapping[str, pl.DataFrame]) -> list[Table]:
     shown = [
         _metric_table("Table 1: Jaccard index of the fingerprints", tables["metrics"], "jaccard"),
         _metric_table("Table 2: Cosine of the fingerprints", tables["metrics"], "cosine"),
-        Table("Table 3: Datasets and splits", header, audit, labels=2),
+        Table("Table 3: Datasets and splits", header, audit, labels=2, meanings=_AUDIT),
     ]
     if "selected" in tables:
         rows = [

@@ -5,9 +5,17 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from spectile.reports.figures import BLUE, figure_bytes, new_figure
-from spectile.reports.tables import Table
+from spectile.reports.tables import Column, Table
 
 LISTED_QUERIES = 100
+_COLUMNS = (
+    Column("query_id", "", "Query"),
+    Column("library_id", "The library spectrum that is most like it.", "Library id"),
+    Column("name", "", "Name"),
+    Column("formula", "", "Formula"),
+    Column("score", "The similarity of the two spectra. It is no probability.", "Score", ".3f"),
+    Column("matched_peaks", "Pairs of peaks, the precursor's included.", "Matched"),
+)
 
 
 def plot_best_scores(scores: pl.Series) -> Figure:
@@ -20,13 +28,8 @@ def plot_best_scores(scores: pl.Series) -> Figure:
 
 def _best_hits(first: pl.DataFrame) -> Table:
     shown = first.sort("score", descending=True, maintain_order=True).head(LISTED_QUERIES)
-    columns = shown.select("query_id", "library_id", "name", "formula", "score", "matched_peaks")
-    rows = [
-        [*(word or "" for word in words), f"{score:.3f}", "" if matched is None else str(matched)]
-        for *words, score, matched in columns.iter_rows()
-    ]
-    title = f"The best hit of the {len(rows):,} highest-scoring queries"
-    return Table(title, ["Query", "Library id", "Name", "Formula", "Score", "Matched"], rows, 4)
+    title = f"The best hit of the {shown.height:,} highest-scoring queries"
+    return Table.of(title, shown, _COLUMNS)
 
 
 def search_tables(best: pl.DataFrame) -> list[Table]:

@@ -9,6 +9,13 @@ from spectile.evaluation.uncertainty_tables import (
 )
 from spectile.reports.tables import Table
 
+_MEANINGS = {
+    "IQR threshold": "Pairs whose ensemble spreads no more than this are kept.",
+    "Retained": "Their share of all pairs.",
+    "RMSE": "The root mean squared error of the predicted Tanimoto.",
+    "Bin-averaged RMSE": "Its mean over bins of the true Tanimoto, so that rare high values count.",
+}
+
 
 def _number(value: float | None) -> str:
     return "" if value is None else f"{value:.3f}"
@@ -45,7 +52,7 @@ def shown_tables(sums: ErrorSums, summary: Summary) -> list[Table]:
         ["IQR with absolute error", _number(summary.iqr_error_correlation)],
     ]
     return [
-        Table(title, header, rows),
+        Table(title, header, rows, meanings=_MEANINGS),
         Table("By Tanimoto", ["Bin", "Pairs", "Mean score", "RMSE", "Constant's RMSE"], bins),
         Table("Correlations", ["", "r"], correlations),
     ]

@@ -1,5 +1,6 @@
 """The results of `evaluate` and `tune`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -12,6 +13,7 @@ from spectile.matching.configs import write_config
 from spectile.matching.methods import Method
 from spectile.reports.accuracy import accuracy_tables, plot_accuracy_by_rank
 from spectile.reports.error_rates import errors_table, plot_errors
+from spectile.reports.sections import Part, Picture
 from spectile.reports.tables import Table
 from spectile.reports.tuning import best_trials, plot_trials
 from spectile.results.result import Result
@@ -93,6 +95,11 @@ class TunedMethod(Accuracy):
     def summaries(self) -> list[Table]:
         held_out = accuracy_tables("Accuracy on the held-out compounds", self.by_rank)
         return [best_trials(self.trials), *held_out]
+
+    def sections(self, plots: Mapping[str, Picture]) -> list[Part]:
+        """The held-out accuracy first, since that is the figure to quote."""
+        trials, *held_out = self.summaries()
+        return [*held_out, plots["accuracy_by_rank"], trials, plots["trials"]]
 
     def figures(self) -> "dict[str, Figure]":
         return {"trials": plot_trials(self.trials), **super().figures()}

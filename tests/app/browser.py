@@ -1,4 +1,4 @@
-"""The real command, and browsers that can reach nothing else."""
+"""The real command, and a Chromium that can reach nothing else."""
 
 import re
 import shlex
@@ -17,14 +17,6 @@ OFFLINE = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-OFFLINE_FIREFOX = {
-    "network.dns.disabled": True,
-    "network.proxy.type": 0,
-    "network.trr.mode": 5,
-    "network.captive-portal-service.enabled": False,
-    "network.connectivity-service.enabled": False,
-    "datareporting.policy.dataSubmissionEnabled": False,
-}
 LAPTOP = {"width": 1280, "height": 800}
 NARROW = {"width": 600, "height": 800}
 
@@ -43,15 +35,6 @@ def running_app(*arguments, **options):
 
 def launch_chromium(driver):
     return driver.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-
-
-def launch_firefox(driver):
-    """The system's own Firefox, driven by WebDriver BiDi."""
-    return driver.firefox.launch(
-        channel="moz-firefox",
-        executable_path=shutil.which("firefox-esr"),
-        firefox_user_prefs=OFFLINE_FIREFOX,
-    )
 
 
 def go_to(page, name):

@@ -13,6 +13,11 @@ HOSTILE = ["<script>alert(1)</script>", "=1+1", '"><img src=x onerror=alert(1)> 
 PATIENCE_MS = int(os.environ.get("BROWSER_PATIENCE_MS", 120_000))  # kernels may have to compile
 
 
+def _is_fault(line):
+    """A report's frame also refuses the scripts that Playwright puts into every frame."""
+    return line.type == "error" and "the document's frame is sandboxed" not in line.text
+
+
 def changed(spectra, **columns):
     metadata = spectra.metadata.with_columns(**columns)
     return Spectra(spectra.mz, spectra.intensity, spectra.offsets, spectra.precursor_mz, metadata)
@@ -77,7 +82,7 @@ def visit(browser):
         page, own = contexts[-1].new_page(), (url.split("?")[0], "data:")
         page.set_default_timeout(PATIENCE_MS)
         page.on("request", lambda asked: asked.url.startswith(own) or faults.append(asked.url))
-        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        page.on("console", lambda line: _is_fault(line) and faults.append(line.text))
         page.on("dialog", lambda dialog: (faults.append("a script ran"), dialog.dismiss()))
         page.on("pageerror", lambda error: faults.append(error))
         page.goto(url)

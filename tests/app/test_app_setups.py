@@ -12,10 +12,7 @@ import pytest
 
 import spectile
 from tests.app.browser import (
-    LAPTOP,
-    column,
     go_to,
-    launch_firefox,
     run_command,
     running_app,
     saved,
@@ -23,6 +20,7 @@ from tests.app.browser import (
     upload,
 )
 from tests.app.conftest import PATIENCE_MS
+from tests.app.firefox import ARROW_DOWN, running_firefox
 from tests.faults.rig import Rig
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -65,7 +63,7 @@ def test_a_forwarded_port_carries_uploads_downloads_and_a_reload(visit, app, fil
 
 
 def test_a_standing_library_serves_every_visitor_until_the_server_stops(visit, files, tmp_path):
-    run_command(["convert", "library.msp", "--out", str(tmp_path / "library.zarr")], files)
+    run_command(["convert", "library.msp", str(tmp_path / "library.zarr")], files)
     with running_app("--library", tmp_path / "library.zarr") as app:
         first, second = visit(app.url), visit(app.url)
         upload(first, queries=files / "queries.mgf", library=files / "first half.mgf")
@@ -112,30 +110,30 @@ def test_a_model_gives_any_hit_a_predicted_similarity(visit, files, tmp_path):
 
 
 @pytest.mark.slow
-def test_firefox_identifies_plots_and_keeps_its_work(driver, app, files):
+def test_firefox_identifies_plots_and_keeps_its_work(app, files, tmp_path):
     if not shutil.which("firefox-esr"):
         pytest.skip("firefox-esr is not on PATH")
-    with launch_firefox(driver) as firefox:
-        page, faults = firefox.new_page(viewport=LAPTOP), []
-        page.set_default_timeout(PATIENCE_MS)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.goto(app.url)
-        page.get_by_text("Identify spectra in a library").wait_for()
-        upload(page, queries=files / "library.msp", library=files / "queries.mgf")
-        page.click("#identify")
-        column(page, "features", "Query").first.click()
-        page.keyboard.press("ArrowDown")
-        second = column(page, "features", "Query").nth(1).inner_text()
-        page.get_by_alt_text(f"Mirror plot of {second} against").wait_for()
-        page.fill("#fdr", "10")
-        page.reload()
-        page.get_by_alt_text(f"Mirror plot of {second} against").wait_for()
-        expect(page.locator("#identify_status")).to_contain_text("10 %")
-        page.get_by_text("Link the queries into a network").click()
-        page.get_by_text("Save the whole network").wait_for()
-        page.get_by_text("Show the report").click()
-        expect(page.locator("#output iframe")).to_have_attribute("srcdoc", re.compile("of 10 %"))
-    assert not faults
+    with running_firefox(tmp_path, PATIENCE_MS / 1000) as firefox:
+        firefox.do("browsingContext.navigate", url=app.url, wait="complete")
+        firefox.find("h5", "Identify spectra in a library")
+        firefox.upload("#queries", files / "library.msp")
+        firefox.upload("#library", files / "queries.mgf")
+        firefox.click("#identify")
+        firefox.click("#features td")
+        firefox.press(ARROW_DOWN)
+        second = firefox.text("#features tbody tr:nth-child(2) td")
+        plot = f"img[alt^='Mirror plot of {second} against']"
+        firefox.find(plot)
+        firefox.click("#accepted_only")
+        firefox.do("browsingContext.reload", wait="complete")
+        firefox.find("#accepted_only:checked")
+        firefox.find("#identify_status b", "of 80 features named")
+        firefox.click("#accepted_only")
+        firefox.click("[data-input=link]")
+        firefox.find("#family a", "explorer.html")
+        firefox.click("[data-input=identify_report]")
+        firefox.find("iframe[srcdoc*='Identified compounds']")
+        assert not firefox.errors
 
 
 @pytest.mark.slow

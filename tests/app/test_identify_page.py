@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import spectile
+from spectile.formats.writing import write_spectra
 from tests.app.browser import column, run_command, saved, shown_command, upload
 from tests.support.study_inputs import write_study
 
@@ -56,12 +57,11 @@ def test_a_study_is_named_at_any_error_rate_with_evidence_and_abundances(
     page.frame_locator("#output iframe").get_by_text("At an error rate of 20 %").wait_for()
 
 
-def test_a_feature_without_a_name_gets_formulas_and_analogues(visit, app, study, files):
+def test_a_feature_without_a_name_gets_formulas_and_analogues(visit, app, files, tmp_path):
     page, library = visit(app.url), spectile.read(files / "library.msp")
-    known = library.column("formula").implode()
-    queries = spectile.read(study / "standards.msp")
-    query = queries[(~queries.column("formula").is_in(known)).arg_true()[0]]
-    upload(page, library=files / "library.msp")
+    query, formulas = library[20], library.column("formula")
+    write_spectra(library[(formulas != formulas[20]).to_numpy()], tmp_path / "others.msp")
+    upload(page, library=tmp_path / "others.msp")
     page.get_by_label("Pasted peaks").check()
     page.fill("#precursor", str(query.precursor_mz[0]))
     page.select_option("#pasted_polarity", "positive")

@@ -183,21 +183,22 @@
         const width = 1 + 6 * Math.max(Math.min(score, 1) - 0.6, 0);
         return make("line", { x1, y1, x2, y2, "stroke-width": width, class: [a, b].includes(this.chosen) ? "near" : "" });
       });
+      const radius = Math.min(Math.max(this.scale / 3, 4.5), 8);
       const circles = nodes.map((node) => {
         const [cx, cy] = this.at(node);
         const kinds = `${statuses[node] ?? "unknown"}${node === this.chosen ? " chosen" : ""}`;
-        return make("circle", { cx, cy, r: 8, class: kinds, "data-node": node }, make("title", {}, labels[node]));
+        return make("circle", { cx, cy, r: radius, class: kinds, "data-node": node }, make("title", {}, labels[node]));
       });
       const near = lines.filter((line) => line.classList.contains("near"));
       this.picture.replaceChildren(...lines, ...near, ...circles, ...this.texts(nodes));
     }
 
-    // The most useful labels first. One that would cover another is left out until a zoom.
+    // The most useful labels first. One that would cover another, or a node, is left out until a zoom.
     texts(nodes) {
       const { labels, statuses } = this.data, [x0, y0] = this.at(this.chosen);
       const label = (node) => {
         const [x, y] = this.at(node), text = labels[node];
-        return { x, y: y - 12, text: text.length > 24 ? `${text.slice(0, 23)}\u2026` : text, kind: "" };
+        return { x, y: y - 12, text: text.length > 24 ? `${text.slice(0, 23)}\u2026` : text, kind: "", isNamed: statuses[node] === "named" };
       };
       const shifts = this.neighbours[this.chosen].filter(({ node }) => this.points.has(node)).map(({ node, difference }) => {
         const [x, y] = this.at(node);
@@ -205,12 +206,15 @@
       });
       const others = nodes.filter((node) => node !== this.chosen);
       const named = others.filter((node) => statuses[node]), unnamed = others.filter((node) => !statuses[node]);
-      const placed = [];
+      const placed = [], centres = nodes.map((node) => this.at(node));
       for (const one of [label(this.chosen), ...named.map(label), ...shifts, ...unnamed.map(label)]) {
         const covers = (other) =>
           Math.abs(one.y - other.y) < LETTER.height &&
           Math.abs(one.x - other.x) < (LETTER.width * (one.text.length + other.text.length)) / 2;
-        if (!placed.some(covers)) placed.push(one);
+        const hides = ([x, y]) =>
+          Math.abs(one.y - LETTER.height / 3 - y) < LETTER.height * 0.8 &&
+          Math.abs(one.x - x) < (LETTER.width * one.text.length) / 2 + 3;
+        if (!placed.length || !(placed.some(covers) || (!one.isNamed && centres.some(hides)))) placed.push(one);
       }
       return placed.map(({ x, y, text, kind }) => make("text", { x, y, class: kind }, text));
     }
