@@ -53,7 +53,7 @@ def update_indices(
 ) -> list[str]:
     """Index the edit's new segments; if `is_thorough`, all that lack a sound file."""
     contents, notes = StoredContents(edit.version()), []
-    old = {entry.name for entry in edit.base.manifest.segments} if edit.base else set()
+    old = {entry.name for entry in (() if edit.base is None else edit.base.manifest.segments)}
     parts = [part for part in contents.parts() if is_thorough or part.segment not in old]
     given = {index_id(similarity): similarity for similarity in known}
     for id, record in edit.manifest.indices.items():
@@ -122,7 +122,7 @@ def _build(
         if contents.stored_index(part, similarity, warns=False) is not None:
             return
         view = contents.view(part.positions(), similarity)
-        if similarity.embeds and edit.base:
+        if similarity.embeds and edit.base is not None:
             arrays = _embedded_once(StoredContents(edit.base), contents, view, similarity)
         else:
             arrays = _arrays_of(contents, view, similarity)

@@ -32,7 +32,6 @@ from spectile.baselines.tables import (
 )
 from spectile.errors import InputError
 from spectile.formats.probabilities import Probabilities
-from spectile.formats.summary import spectrum_digests
 from spectile.matching.candidates import Candidates
 from spectile.matching.tiles import blocks
 from spectile.neighbours import Neighbours
@@ -44,6 +43,7 @@ from spectile.prediction.subformula import Rule
 from spectile.similarities.catalogue import similarity_named
 from spectile.similarities.embedding_files import read_embeddings
 from spectile.similarities.similarity import Similarity
+from spectile.spectra.digests import spectrum_digests
 from spectile.storage.blocks import Block, put_blocks
 from spectile.storage.keys import Key
 from spectile.tasks.predicting import Annotate, GridSlice, RankByRule

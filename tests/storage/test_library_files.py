@@ -181,6 +181,22 @@ def test_a_kill_at_any_step_leaves_the_old_or_the_new_library(
     assert sizes == {len(old), len(new)}
 
 
+def test_every_new_file_of_spectra_is_on_the_disk_before_the_swap(path, monkeypatch):
+    spectile.index(path, "cosine")
+    synced, swap = set(), editing.move
+
+    def checked_swap(draft, target):
+        new = set(path.glob("_segments/*/**/*")) - old
+        assert new
+        assert new | {draft} <= synced
+        swap(draft, target)
+
+    old = set(path.glob("_segments/*/**/*"))
+    monkeypatch.setattr("spectile.storage.library.folder._sync", synced.add)
+    monkeypatch.setattr(editing, "move", checked_swap)
+    assert Library(path).append(ALL[200:]).total == len(ALL)
+
+
 def test_a_failed_append_leaves_no_trace(path, monkeypatch):
     def fail(*_):
         raise OSError("disk full")

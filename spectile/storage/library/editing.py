@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import logging
+import os
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,7 @@ from spectile.storage.library.versions import (
 )
 
 LOCK = ".lock"
+SILENT_WAIT_SECONDS = 3
 # A segment is sorted in memory, which takes about twice its size.
 SEGMENT_ROWS = 2**20
 SEGMENT_BYTES = 360 * 2**20
@@ -109,7 +111,7 @@ class Edit:
     def commit(self) -> None:
         root, content = self.writer.root, self.manifest.to_bytes()
         id = version_id(content)
-        if self.base and id == self.base.id:
+        if self.base is not None and id == self.base.id:
             return
         if self.base is None:
             for group in (SEGMENTS, VERSIONS, INDICES):
@@ -206,7 +208,7 @@ def _segments_of(batches: Iterable[Spectra]) -> Iterator[list[Spectra]]:
 
 
 @contextmanager
-def editing(address: str | PathLike[str], anew: bool = False) -> Iterator[Edit]:
+def editing(address: str | os.PathLike[str], anew: bool = False) -> Iterator[Edit]:
     """An edit, which is committed if the block succeeds. Writers wait for each other.
 
     With `anew` it starts empty, and the library need not exist. Only another library, or an empty
@@ -226,6 +228,8 @@ def editing(address: str | PathLike[str], anew: bool = False) -> Iterator[Edit]:
         return
     folder = Folder(str(root))
     root_attributes(folder)
+    if not os.access(root, os.W_OK):
+        raise InputError(f"{root} is read-only for you. Ask its owner, or change a copy.")
     writer = FolderWriter(root)
     with _lock(writer):
         try:
@@ -261,17 +265,28 @@ def _arrays_of_format_1(attributes: dict[str, list[dict[str, str]]]) -> tuple[st
 
 
 @contextmanager
-def _lock(writer: FolderWriter, timeout: float = -1) -> Iterator[None]:
-    path = writer.root / LOCK
-    with FileLock(path, timeout=timeout, mode=writer.file_mode | 0o600):
-        writer.share(path, writer.file_mode | 0o600)
+def _lock(writer: FolderWriter, waits: bool = True) -> Iterator[None]:
+    """Timeout if another writer holds it and this one does not wait."""
+    path, mode = writer.root / LOCK, writer.file_mode | 0o600
+    lock = FileLock(path, mode=mode)
+    try:
+        lock.acquire(timeout=SILENT_WAIT_SECONDS if waits else 0)
+    except Timeout:
+        if not waits:
+            raise
+        logging.getLogger("spectile").warning("Waiting for another writer of %s.", writer.root)
+        lock.acquire()
+    try:
+        writer.share(path, mode)
         yield
+    finally:
+        lock.release()
 
 
-def tidy(address: str | PathLike[str]) -> None:
+def tidy(address: str | os.PathLike[str]) -> None:
     """Free the room of versions that nobody reads any more, unless a writer is at work."""
     writer = FolderWriter(Path(address))
-    with suppress(Timeout), _lock(writer, timeout=0):
+    with suppress(Timeout), _lock(writer, waits=False):
         _remove_unused(writer.root)
 
 
@@ -281,9 +296,11 @@ def _remove_unused(root: Path) -> None:
         current = open_version(Folder(str(root)))
     except InputError:
         return
-    manifests = [current.manifest] if current else []
+    # A library of format 1 has no version, so whatever is found was left by a killed writer.
+    newest, id = (Manifest(), "") if current is None else (current.manifest, current.id)
+    manifests = [newest]
     for file in (root / VERSIONS).glob(f"{'[0-9a-f]' * 24}.json"):
-        if not (current and file.stem == current.id) and not remove_unless_leased(file):
+        if file.stem != id and not remove_unless_leased(file):
             with suppress(OSError, ValueError, KeyError, TypeError):
                 manifests.append(Manifest.from_bytes(file.read_bytes()))
     segments = {entry.name for manifest in manifests for entry in manifest.segments}
@@ -291,12 +308,12 @@ def _remove_unused(root: Path) -> None:
         if folder.name not in segments:
             shutil.rmtree(folder, ignore_errors=True)
     for folder in (root / INDICES).glob("[0-9a-f]" * 16):
-        is_listed = bool(current and folder.name in current.manifest.indices)
         for file, named in index_files(root, folder.name):
-            if not (is_listed and named["segment"] in segments) or file.suffix == ".partial":
+            is_used = folder.name in newest.indices and named["segment"] in segments
+            if not is_used or file.suffix == ".partial":
                 _quietly(file.unlink)
         _quietly(folder.rmdir)
-    for name in current.manifest.retired if current else ():
+    for name in newest.retired:
         if _is_remnant(root / name):
             shutil.rmtree(root / name, ignore_errors=True)
 
@@ -312,7 +329,7 @@ def _quietly(remove: Callable[[], None]) -> None:
 
 
 def write_library(
-    batches: Iterable[Spectra], path: str | PathLike[str], sources: Sequence[str] = ()
+    batches: Iterable[Spectra], path: str | os.PathLike[str], sources: Sequence[str] = ()
 ) -> int:
     """Write a library, whole or not at all, and give its size. Only a library may be replaced."""
     with editing(path, anew=True) as edit:

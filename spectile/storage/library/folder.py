@@ -106,12 +106,16 @@ class FolderWriter:
             self.share(folder, stat.S_IMODE(self._status.st_mode))
             self._unsynced += [folder, folder.parent]
 
-    def write(self, path: Path, parts: Iterable[bytes | memoryview]) -> None:
+    def write(
+        self, path: Path, parts: Iterable[bytes | memoryview], is_cache: bool = False
+    ) -> None:
+        """`sync` passes over a cache, whose loss would cost only time."""
         self.make_folder(path.parent)
         with path.open("wb") as file:
             file.writelines(parts)
         self.share(path, self.file_mode)
-        self._unsynced += [path, path.parent]
+        if not is_cache:
+            self._unsynced += [path, path.parent]
 
     def share(self, path: Path, mode: int) -> None:
         if sys.platform != "win32":
@@ -125,10 +129,6 @@ class FolderWriter:
         paths, self._unsynced = dict.fromkeys([*self._unsynced, *further]), []
         with ThreadPoolExecutor(SYNCING_THREADS) as threads:
             list(threads.map(_sync, paths))
-
-    def forget(self) -> None:
-        """What was written so far is only a cache, and need not reach the disk."""
-        self._unsynced = []
 
 
 def _sync(path: Path) -> None:

@@ -38,8 +38,7 @@ def write_index(writer: FolderWriter, name: str, arrays: Mapping[str, Array]) ->
     header += b" " * (-(len(header) + 8) % ALIGNMENT)
     parts.insert(0, memoryview(len(header).to_bytes(4, "little") + header))
     draft = writer.root / f"{name}.partial"
-    writer.write(draft, [_checksum(parts).to_bytes(4, "little"), *parts])
-    writer.forget()
+    writer.write(draft, [_checksum(parts).to_bytes(4, "little"), *parts], is_cache=True)
     move(draft, writer.root / name)
 
 
