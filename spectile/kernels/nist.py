@@ -108,7 +108,7 @@ def _load_query(scorer: NistScorer, query: int) -> None:
                 scorer.words[word, column] = 0
     filled = 0
     for peak in range(queries.offsets[query], queries.offsets[query + 1]):
-        mass, level = np.int64(queries.masses[peak]), np.int64(queries.levels[peak])
+        mass, level = int(np.int64(queries.masses[peak])), np.int64(queries.levels[peak])
         w, root = (mass if scorer.identity else 1), scorer.roots[level, 0]
         row = scorer.by_mass[mass]
         row[FACTOR], row[ROOT], row[WEIGHT] = w * root, root, w * level
@@ -236,7 +236,7 @@ def _most_agreement(scorer: NistScorer, words: Array, first: int) -> float:
             up, down = step / scorer.steps[mass], scorer.steps[mass] / step
             ratio = up if up < down else down
             weight = float(np.int32(mass))
-            agreement += weight * (ratio if ratio < one else one)
+            agreement += weight * float(ratio if ratio < one else one)
             linked_mass += weight
             linked &= rest
         peak += np.uint64(popcount(present))
@@ -244,7 +244,7 @@ def _most_agreement(scorer: NistScorer, words: Array, first: int) -> float:
 
 
 @inlined
-def _peaks_below(words: Array, mass: int) -> int:
+def _peaks_below(words: Array, mass: np.int64) -> int:
     count = 0
     for word in range(mass // WORD):
         count += popcount(words[word, PRESENT])

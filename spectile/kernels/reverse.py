@@ -118,7 +118,7 @@ def _heaviest_to_win(
     """
     lookup, value = scorer.forward.lookup, terms[peak, VALUE]
     first, limit = nearby(lookup, mz[peak], 0.0)
-    other, partner, heaviest = np.int64(first), -1, -0.5
+    other, partner, heaviest = int(np.int64(first)), -1, -0.5
     while lookup.mz[other] <= limit:
         in_reach = abs(lookup.mz[other] - mz[peak]) <= lookup.tolerances[other]
         if in_reach and query_terms[other, VALUE] > heaviest:
