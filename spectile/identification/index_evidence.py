@@ -37,8 +37,9 @@ def index_evidence(shortlist: Shortlist, confident: Ints, phase: str | None) -> 
     for code in np.unique(codes[has_both]):
         is_own = has_both & (codes == code)
         pairs, anchors = np.flatnonzero(is_own), confident[(is_own & ~extrapolated)[confident]]
-        # Several features that match one spectrum are at most once that compound.
-        anchors = anchors[np.unique(slots[anchors], return_index=True)[1]]
+        # A query is one compound, and a compound elutes once.
+        for side in (rows, slots):
+            anchors = anchors[np.sort(np.unique(side[anchors], return_index=True)[1])]
         found = fit_map(queries[anchors], library[anchors], float(np.median(library[pairs])))
         file = files[int(slots[pairs[0]])]
         subject = f"Retention indices against {file}" if file else "Retention indices"

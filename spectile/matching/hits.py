@@ -142,20 +142,19 @@ def _index_columns(
 
 
 def _about_queries(spectra: Spectra, phase: str | None) -> pl.DataFrame:
-    present, indices = spectra.metadata.columns, dict[str, pl.Series]()
+    columns: dict[str, pl.Series] = {
+        "query_id": spectra.column("id"),
+        "query_name": spectra.column("name"),
+        "query_precursor_mz": pl.Series(spectra.precursor_mz, nan_to_null=True),
+        "retention_time": spectra.column("retention_time", pl.Float64),
+    }
     if _shows_indices(spectra):
-        indices[INDEX] = pl.Series(retention_indices(spectra, phase), nan_to_null=True)
-        indices[OUTSIDE] = spectra.column(OUTSIDE)
-    return pl.DataFrame(
-        {
-            "query_id": spectra.column("id"),
-            "query_name": spectra.column("name"),
-            "query_precursor_mz": pl.Series(spectra.precursor_mz, nan_to_null=True),
-            "retention_time": spectra.column("retention_time", pl.Float64),
-            **indices,
-            **{name: spectra.column(name) for name in ("feature_id", "file") if name in present},
-        }
-    )
+        columns[INDEX] = pl.Series(retention_indices(spectra, phase), nan_to_null=True)
+        columns[OUTSIDE] = spectra.column(OUTSIDE)
+    for name in ("feature_id", "file"):
+        if name in spectra.metadata.columns:
+            columns[name] = spectra.column(name)
+    return pl.DataFrame(columns)
 
 
 def _about_library(found: Spectra) -> dict[str, pl.Series]:
