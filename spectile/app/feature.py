@@ -46,10 +46,12 @@ _OTHERS = (
 
 
 def feature_rows(result: Identifications) -> pl.DataFrame:
-    return (
-        result.table()
-        .with_row_index(ROW)
-        .with_columns(remark=pl.coalesce("alternatives", "reason"))
+    """The main table, with the names that the queries' own file gives them."""
+    table = result.table().with_row_index(ROW)
+    names = result.queries.spectra.column("name")[result.verdicts["query_row"].to_numpy()]
+    return table.with_columns(
+        query_name=names.extend_constant(None, table.height - len(names)),  # for unread records
+        remark=pl.coalesce("alternatives", "reason"),
     )
 
 

@@ -31,6 +31,7 @@ class Sheet:
     owner: object
     rows: pl.DataFrame  # with the column ROW
     columns: Sequence[Column]
+    is_single: bool = False  # it is of one pasted spectrum
 
 
 class _Place:
@@ -99,7 +100,10 @@ class Grid:
         self._moves.set(self._moves() + 1)
 
     def _filter(self) -> str:
-        return self.visit.text(f"{self.name}_filter") if self._has_filter else ""
+        """It spares a pasted spectrum, which the filter that was left from the files would hide."""
+        if not self._has_filter or self._sheet().is_single:
+            return ""
+        return self.visit.text(f"{self.name}_filter")
 
     def _columns(self) -> list[Column]:
         sheet = self._sheet()

@@ -181,9 +181,10 @@ class IdentifyPage:
     def _feature_sheet(self) -> Sheet:
         rows = self._table()
         columns = feature_columns(self._result(), rows)
-        if self.visit.value("accepted_only"):
+        is_single = rows.height == 1 and self.data.is_pasted
+        if self.visit.value("accepted_only") and not is_single:
             rows = rows.filter(pl.col("level").is_not_null())
-        return Sheet(self._done(), rows, columns)
+        return Sheet(self._done(), rows, columns, is_single)
 
     def _feature(self) -> dict[str, Any]:
         return widgets.needed(self.features.chosen())

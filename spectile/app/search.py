@@ -137,7 +137,7 @@ class SearchPage:
         rows = hits.table().with_row_index(ROW).filter(self._least_score()[0])
         if self.visit.value("best_only"):
             rows = rows.filter(pl.col("rank").fill_null(1) == 1)
-        return Sheet(hits, rows, self._columns())
+        return Sheet(hits, rows, self._columns(), is_single=len(hits) == 1 and self.data.is_pasted)
 
     def _pair(self) -> Pair | None:
         done = self.runner.finished()

@@ -126,6 +126,9 @@ def example(role: str) -> Source:
     """Simulated spectra: the middle energy as the queries, and the others as the library."""
     spectra = simulate_spectra(EXAMPLE_COMPOUNDS)
     is_query = (spectra.metadata["collision_energy"] == COLLISION_ENERGIES[1]).to_numpy()
+    if role == "library":
+        number = pl.col("inchikey").rle_id() + 1
+        spectra = spectra.with_columns(name=pl.format("Simulated compound {}", number))
     with TemporaryDirectory() as folder:
         path = Path(folder, f"simulated-{role}.mgf")
         write_spectra(spectra[is_query == (role == "queries")], path)

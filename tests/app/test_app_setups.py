@@ -124,13 +124,12 @@ def test_firefox_identifies_plots_and_keeps_its_work(app, files, tmp_path):
         second = firefox.text("#features tbody tr:nth-child(2) td")
         plot = f"img[alt^='Mirror plot of {second} against']"
         firefox.find(plot)
+        firefox.click("[data-input=link]")
+        firefox.find("#family a", "explorer.html")
         firefox.click("#accepted_only")
         firefox.do("browsingContext.reload", wait="complete")
         firefox.find("#accepted_only:checked")
         firefox.find("#identify_status b", "of 80 features named")
-        firefox.click("#accepted_only")
-        firefox.click("[data-input=link]")
-        firefox.find("#family a", "explorer.html")
         firefox.click("[data-input=identify_report]")
         firefox.find("iframe[srcdoc*='Identified compounds']")
         assert not firefox.errors

@@ -102,12 +102,15 @@ def test_a_family_is_explored_in_the_app_and_from_a_file(visit, app, files, tmp_
 def test_pasted_peaks_are_answered_without_a_click_and_replace_nothing(page, files):
     page.click("#identify")
     expect(page.locator("#identify_status")).to_contain_text("of 40 features")
+    page.fill("#features_filter", "sample peak 3")
+    expect(column(page, "features", "Query")).to_have_text(["3"])
     query = spectile.read(files / "queries.mgf")[9]
     page.get_by_label("Pasted peaks").check()
     page.fill("#precursor", str(query.precursor_mz[0]).replace(".", ","))
     page.fill("#peaks", "m/z\tIntensity\n" + "\n".join(f"{a}\t{b}" for a, b in query.peaks(0)))
     expect(column(page, "candidates", "Candidate").first).to_have_text("compound 9")
     expect(page.locator("#identify_status")).to_contain_text(re.compile("of 1 feature"))
+    expect(page.locator("#verdict")).to_contain_text("pasted:")
     page.get_by_label("Files", exact=True).check()
     expect(page.locator("#identify_status")).to_contain_text("of 40 features")
     expect(page.locator("#identify_old")).to_be_empty()
