@@ -37,7 +37,7 @@ def test_a_cancelled_tuning_can_be_used_saved_and_opened(tuning, files, tmp_path
     page.click("#tune")
     expect(page.locator("#tune_status .problem")).to_contain_text("0,25")
     for name in ("mz_power", "intensity_power"):
-        page.fill(f"#grid_{name}", ", ".join(str(step / 50) for step in range(150)))
+        page.fill(f"#grid_{name}", ", ".join(str(step / 50) for step in range(90)))
     page.dblclick("#tune")
     page.get_by_text("best top-1 accuracy so far").wait_for()
     page.reload()
@@ -49,7 +49,7 @@ def test_a_cancelled_tuning_can_be_used_saved_and_opened(tuning, files, tmp_path
     archive = shutil.copy(saved(page, "zip"), tmp_path / "tuning.zip")
     with ZipFile(archive) as packed:
         assert packed.read("tuning/best.toml") == saved(page, "best").read_bytes()
-        assert 0 < pl.read_csv(packed.read("tuning/trials.csv")).height < 150**2
+        assert 0 < pl.read_csv(packed.read("tuning/trials.csv")).height < 90**2
         assert str(tmp_path.parent) not in packed.read("tuning/settings.json").decode()
     tuned = report.get_by_text("Tuned: ").inner_text().removeprefix("Tuned: ")
     page.click("#use")

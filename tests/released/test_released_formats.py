@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import spectile
 from spectile import InputError
-from spectile.app.folders import Output
+from spectile.app.folders import SavedRun
 from spectile.cli import main
 from spectile.matching.configs import read_config
 from spectile.models.ms2deepscore import load_model
@@ -95,11 +95,11 @@ def test_the_tuned_settings_are_the_recorded_ones(release):
     ],
 )
 def test_output_folders_open_with_every_table(release, folder, table, rows):
-    output = Output.open(Path(folder), folder)
+    output = SavedRun.open(Path(folder, "settings.json"), folder)
     assert {name: len(output.table(name)) for name in output.tables}[table] == rows
     make_newer(f"{folder}/settings.json", "format_version")
     with pytest.raises(InputError, match=NEWER):
-        Output.open(Path(folder), folder)
+        SavedRun.open(Path(folder, "settings.json"), folder)
 
 
 @pytest.mark.parametrize(
