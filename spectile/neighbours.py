@@ -58,6 +58,12 @@ class Neighbours:
 
     def merge(self, other: Neighbours) -> Neighbours:
         """The best of two searches of the same queries in different library rows."""
+        if len(self) == 1 and self.rows.shape == other.rows.shape and self.rows.size:
+            # Of the passes of a single query, mostly just one finds anything.
+            if other.rows.item(0) < 0:
+                return self
+            if self.rows.item(0) < 0:
+                return other
         rows, scores = np.hstack((self.rows, other.rows)), np.hstack((self.scores, other.scores))
         best = np.lexsort((rows, -scores))[:, : self.rows.shape[1]]
         return Neighbours(np.take_along_axis(rows, best, 1), np.take_along_axis(scores, best, 1))

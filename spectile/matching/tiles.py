@@ -58,6 +58,8 @@ def search_tile(queries: QueryBlock, library: LibraryBlock) -> None:
     if queries.reach is None:
         queries.reach = pools.candidates.reach(queries.spectra, pools.similarity)
     pool = pools.pool(queries.reach, library.rows)
+    if len(pool.starts) == 1 and pool.starts.item(0) == pool.stops.item(0):
+        return  # as most passes of one query's window do
     if prepared is None:
         prepared = pools.similarity.prepare_queries(queries.spectra)
         queries.prepared = prepared if queries.is_kept else None
