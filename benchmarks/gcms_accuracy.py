@@ -14,7 +14,9 @@ from spectile import Library
 from spectile.chemistry.compounds import compounds_of
 from spectile.identification.ei import KIND, EiIdentifier
 from spectile.identification.fitting import fit_model
+from spectile.identification.levels import ISOMERS, PUTATIVE
 from spectile.identification.ranking import Batch, Ranking
+from spectile.identification.standards import true_formulas
 from spectile.identification.verdicts import Features
 from spectile.matching.searcher import ThreadSearcher
 
@@ -31,11 +33,15 @@ def drawn(compounds, parts, salt=""):
 
 
 def outcomes(ranking):
-    """For each query: whether its best candidate is right, and whether a name is accepted."""
+    """For each query: if its best candidate is right, a name is accepted, a formula alone is, and
+    the candidate's formula is right.
+    """
     features = Features.of(ranking)
     is_right = features.table["compound"] == compounds_of(ranking.queries)
-    accepted = features.verdicts(FDR)["name"].is_not_null()
-    return is_right.fill_null(False).to_numpy(), accepted.to_numpy()
+    is_isomer = features.table["formula"] == true_formulas(ranking.queries)
+    level = features.verdicts(FDR)["level"]
+    found = is_right, level == PUTATIVE, level == ISOMERS, is_isomer
+    return np.array([column.fill_null(False).to_numpy() for column in found])
 
 
 def search_top_1(queries, library, similarity="auto"):
@@ -56,13 +62,13 @@ def cross_fitted(queries, library, models):
     library = Library.of(library)
     shortlist = EiIdentifier().shortlist(queries, library, ThreadSearcher())
     folds, rows = drawn(compounds_of(queries), FOLDS), np.arange(len(queries))
-    is_right, accepted = np.zeros((2, len(queries)), bool)
+    found = np.zeros((4, len(queries)), bool)
     for fold, model in enumerate(models):
         identifier = EiIdentifier(own_model=model)
         batches = [Batch.of(identifier, rows, shortlist)]
         ranking, own = Ranking.of(queries, library, [identifier], batches), folds == fold
-        is_right[own], accepted[own] = (values[own] for values in outcomes(ranking))
-    return is_right, accepted, ranking.findings
+        found[:, own] = outcomes(ranking)[:, own]
+    return found, ranking.findings
 
 
 def on_replicates(models):
@@ -73,7 +79,15 @@ def on_replicates(models):
     truth = compounds_of(queries)
     removed = drawn(truth, 3, "removed") == 0
     libraries = library, without(library, truth.filter(removed)), without(library, truth)
-    methods = {"identify": [cross_fitted(queries, own, models)[:2] for own in libraries]}
+    identified = [cross_fitted(queries, own, models)[0] for own in libraries]
+    for title, (_, _, as_isomers, is_isomer) in zip(
+        ("A third", "All"), identified[1:], strict=True
+    ):
+        print(
+            f"{title} removed: {as_isomers.mean():.1%} of the queries are accepted as isomers, "
+            f"{1 - is_isomer[as_isomers].mean():.1%} of those with a wrong formula"
+        )
+    methods = {"identify": [found[:2] for found in identified]}
     for name, cut in CUTS.items():
         found = [search_top_1(queries, own, name) for own in libraries]
         methods[f"{name} > {cut}"] = [(is_right, scores > cut) for is_right, scores in found]
@@ -107,7 +121,7 @@ def across_laboratories(models):
         auto = search_top_1(queries, spectra)[0][present].mean()
         print(f"{lab} in PNNL: {present.sum()} of {len(queries)} present; top 1 of auto {auto:.3f}")
         for place, (title, run) in enumerate((("without indices", bare), ("with", queries))):
-            is_right, accepted, findings = cross_fitted(run, library, models)
+            (is_right, accepted, _, _), findings = cross_fitted(run, library, models)
             print(
                 f"  {title}: top 1 {is_right[present].mean():.3f}; at q <= 0.10, {accepted.sum()} "
                 f"accepted, {1 - is_right[accepted].mean():.1%} wrong"
