@@ -63,6 +63,8 @@ def report(case, ours, theirs, peer, target):
 
 
 def search_on_one_core(*arguments, workers=1, **keywords):
+    """A search of all pairs, as the peers make it."""
     import spectile
 
-    return spectile.search(*arguments, workers=workers, **keywords)
+    all_pairs = {"same_polarity": False, "same_kind": False}
+    return spectile.search(*arguments, workers=workers, **(all_pairs | keywords))

@@ -13,6 +13,7 @@ from spectile.similarities.catalogue import similarity_named
 from tests.support.awkward_spectra import all_scores, assert_same, awkward, best_of
 
 SEEDS = st.integers(0, 2**32)
+ALL_PAIRS = {"same_polarity": False, "same_kind": False}
 MATCHMS = ["cosine", "modified_cosine", "neutral_loss"]
 POWERS = st.sampled_from([{}, {"intensity_power": 0.5}, {"mz_power": 2}, {"intensity_power": 0}])
 
@@ -79,16 +80,15 @@ def test_search_equals_brute_force(seed, name, tolerance, powers, k, size):
         awkward(seed + seed % 3, size, ties=seed % 2),
     )
     scores, _ = all_scores(similarity_named(name, tolerance=tolerance, **powers), queries, library)
-    assert_same(
-        search(queries, library, name, k, tolerance=tolerance, **powers), best_of(scores, k)
-    )
+    found = search(queries, library, name, k, tolerance=tolerance, **powers, **ALL_PAIRS)
+    assert_same(found, best_of(scores, k))
 
 
 @pytest.mark.parametrize("name", [*MATCHMS, "binned", "entropy", "shannon", "mixture"])
 def test_search_of_real_spectra_equals_brute_force(massbank, name):
     queries, library = massbank[::2500], massbank[1::5]
     scores, _ = all_scores(similarity_named(name, tolerance=0.1), queries, library)
-    assert_same(search(queries, library, name, 10, tolerance=0.1), best_of(scores, 10))
+    assert_same(search(queries, library, name, 10, tolerance=0.1, **ALL_PAIRS), best_of(scores, 10))
 
 
 @settings(max_examples=25)
@@ -153,7 +153,7 @@ def test_a_spectrum_without_a_precursor_is_named_and_is_no_neighbour():
 def test_matchms_lists_and_empty_inputs_are_accepted():
     spectra = awkward(1, 12)
     listed = spectra.to_matchms()
-    assert_same(search(listed, listed, "cosine"), search(spectra, spectra, "cosine"))
+    assert_same(*(search(side, side, "cosine", **ALL_PAIRS) for side in (listed, spectra)))
     assert_same(search(spectra, spectra[:0], "cosine", 2), Neighbours.unfilled(12, 2))
     assert search(spectra[:0], spectra, k=2).rows.shape == (0, 2)
 
