@@ -102,7 +102,9 @@ def predict(
     from spectile.results.predictions import Predictions
 
     run.protect(model)
-    run.claim(Predictions, ["candidates.csv", "hit_rates.csv"] if candidates else [])
+    fits = predictor is None
+    further = ["candidates.csv", "hit_rates.csv"] if candidates else []
+    run.claim(Predictions, [*further, "calibration.png"] if fits else further)
     if save_predictor:
         require_replaceable(Path(save_predictor).expanduser())
     lists = read_candidates(Path(candidates)) if candidates else None
@@ -124,6 +126,7 @@ def predict(
         describe = partial(describe_candidates, run.jobs)
         tables, remarks = with_candidates(tables, prepared, lists, candidates, rules, describe)
         run.remark(remarks)
-    result = Predictions(record=run.record, tables=tables, floor=predictor.calibrations.floor)
+    floor = predictor.calibrations.floor
+    result = Predictions(record=run.record, tables=tables, floor=floor, was_fitted=fits)
     run.tell(*result.findings())
     return result

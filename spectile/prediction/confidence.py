@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.optimize import isotonic_regression
 
 from spectile.arrays import Array, Floats, Ints, row_of_each
 from spectile.chemistry.tanimoto import tanimoto_matrix
@@ -128,6 +127,8 @@ class Calibration(NamedTuple):
 
     @classmethod
     def _through(cls, knots: Sequence[tuple[float, float, int]]) -> "Calibration":
+        from scipy.optimize import isotonic_regression  # slow to import, and only a fit needs it
+
         stated, real, weights = np.array(knots).T
         rising = isotonic_regression(real, weights=weights).x
         return cls(np.array([0, *stated, 1]), np.array([0, *rising, 1]))

@@ -34,6 +34,7 @@ class Predictions(Result):
 
     tables: dict[str, pl.DataFrame]
     floor: float
+    was_fitted: bool  # in this run, which then also plots the calibration
 
     FILES = (
         "predictions.csv",
@@ -45,7 +46,6 @@ class Predictions(Result):
         "peaks.csv",
         "calibration.csv",
         "reliability.csv",
-        "calibration.png",
     )
     COLUMNS = PREDICTION_COLUMNS
 
@@ -80,6 +80,8 @@ class Predictions(Result):
         return prediction_summaries(self.tables, self.floor)
 
     def figures(self) -> "dict[str, Figure]":
+        if not self.was_fitted:
+            return {}
         from spectile.reports.fingerprint_plots import plot_calibration
 
         return {"calibration": plot_calibration(self.tables["calibration"], self.floor)}
