@@ -14,6 +14,7 @@ from spectile.errors import InputError
 from spectile.formats.reading import Reading
 from spectile.prediction.compounds import COMPARED_PEAKS, MOST_SPECTRA
 from spectile.prediction.confidence import FEWEST_COMPOUNDS, spread_over
+from spectile.prediction.formulas.polarity import with_shared_polarity
 from spectile.prediction.labels import (
     complete_chemistry,
     peak_faults,
@@ -132,10 +133,9 @@ def prepared_queries(queries: Reading, use_formula: bool) -> tuple[Spectra, Rema
     given = spectra.column("formula")
     if not use_formula:
         given = given.clear(len(given))
-    spectra = with_likely_adducts(spectra, given)
+    spectra, notes = with_shared_polarity(with_likely_adducts(spectra, given))
     chemistry = complete_chemistry(spectra, given, annotated=True)
     unusable = given.is_not_null() & chemistry["reason"].is_not_null() & reasons.is_null()
-    notes = []
     if count := unusable.sum():
         notes.append(
             f"Could not use the formula of {count:,} of the queries, and inferred one instead. "

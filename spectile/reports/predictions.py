@@ -19,6 +19,7 @@ MOST_CARDS = 1000  # more make a page of over 10 MB
 OPEN_CARDS = 3
 DRAWN_ANALOGUES = 3
 LISTED_FORMULAS = 3
+_IS_WORTH_LISTING = (pl.col("rank") == 1) | (pl.col("probability") >= 0.01)
 NAMED_FROM = 0.25  # the probability of a substructure
 
 PREDICTION_COLUMNS = (
@@ -131,7 +132,7 @@ def _card(query: dict[str, Any], own: Tables, folded: bool) -> Section:
     if query["flag"]:
         parts.append(f"Trust none of this: {query['flag']}.")
     if "formulas" in own:
-        best = own["formulas"].head(LISTED_FORMULAS)
+        best = own["formulas"].head(LISTED_FORMULAS).filter(_IS_WORTH_LISTING)
         listed = best.select("formula", "adduct", "probability").rows()
         texts = [f"{formula} as {adduct} ({chance:.0%})" for formula, adduct, chance in listed]
         rest = 1 - best.select(pl.col("probability").sum()).item()

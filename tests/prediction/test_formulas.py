@@ -15,6 +15,7 @@ from spectile.kernels import fragments
 from spectile.kernels.packed import ELEMENTS, MOST, unpack
 from spectile.prediction.formulas.candidates import listed_formulas, queries_of
 from spectile.prediction.formulas.ions import Precursors, as_unknowns
+from spectile.prediction.formulas.polarity import with_shared_polarity
 from spectile.prediction.formulas.precedents import MASSES, Precedents, compound_keys, pack, spell
 from spectile.prediction.formulas.ranking import shipped_model
 from spectile.prediction.noise import random_spectra
@@ -108,6 +109,17 @@ def test_formulas_are_mostly_right_and_noise_gets_none_of_these(simulated):
     nowhere = spectra.with_columns(pl.col("precursor_mz") + 0.0731)
     noise = shipped_model().rank(as_unknowns(random_spectra(nowhere, 0), 0)).filter(rank=1)
     assert noise["probability"].median() < 0.5 * best["probability"].median()
+
+
+def test_a_file_without_polarity_gets_the_one_that_its_formulas_share(massbank):
+    exact = massbank.filter(pl.col("id").str.contains("-Eawag-"))
+    ions = [exact.filter(adduct=name)[::200][:30] for name in ("[M+H]+", "[M-H]-")]
+    ions.append(Spectra.concatenate([ions[0][:15], ions[1][:15]]))
+    files = [own.with_columns(file=pl.lit(str(place))) for place, own in enumerate(ions)]
+    spectra = as_unknowns(Spectra.concatenate(files), 0)
+    spectra = spectra.with_columns(polarity=pl.lit(None, pl.String))
+    found = with_shared_polarity(spectra)[0].metadata["file", "polarity"].unique().sort("file")
+    assert found["polarity"].to_list() == ["positive", "negative", None]
 
 
 def test_a_loss_of_formic_acid_tells_the_adduct():
