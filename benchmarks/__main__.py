@@ -7,7 +7,7 @@ from benchmarks.timing import DATA
 
 PARTS = (
     "searching inner_loop job matching kinds nist unusual tenfold first_run reading curation "
-    "cluster library siamese dreams ensemble prediction app reports studies"
+    "cluster library siamese dreams ensemble prediction unknowns app reports studies"
 )
 
 if not DATA.is_dir():
