@@ -51,7 +51,7 @@ def test_a_cancelled_tuning_can_be_used_saved_and_opened(tuning, files, tmp_path
         assert packed.read("tuning/best.toml") == saved(page, "best").read_bytes()
         assert 0 < pl.read_csv(packed.read("tuning/trials.csv")).height < 90**2
         assert str(tmp_path.parent) not in packed.read("tuning/settings.json").decode()
-    tuned = report.get_by_text("Tuned: ").inner_text().removeprefix("Tuned: ")
+    tuned = report.get_by_text(re.compile("^Tuned: ")).inner_text().removeprefix("Tuned: ")
     page.click("#use")
     expect(page.locator("#method")).to_have_text(f"In use: {tuned[:-1]}")
 
