@@ -79,9 +79,12 @@ def test_a_search_in_process_is_the_same_for_any_blocks(shared, tmp_path):
     (tmp_path / "model.pt").write_bytes(model_bytes(random_model()))
     models = {"ms2deepscore": tmp_path / "model.pt", "dreams": shared / "dreams/dreams_tiny.ckpt"}
     spectra = random_spectra(12)
+    every = {"unseen_polarity": True}
     for name, model in models.items():
-        whole = spectile.search(spectra, spectra, name, 3, model=model)
-        cut = spectile.search(spectra, spectra, name, 3, model=model, block_size=5, workers=2)
+        whole = spectile.search(spectra, spectra, name, 3, model=model, **every)
+        cut = spectile.search(
+            spectra, spectra, name, 3, model=model, **every, block_size=5, workers=2
+        )
         assert_array_equal(whole.rows[:, 0], np.arange(12))
         assert_array_equal(whole.scores[:, 0], 1)
         assert_array_equal(whole.scores, cut.scores)
