@@ -19,7 +19,8 @@ from spectile.spectra import Spectra
 Tables = dict[str, pl.DataFrame]
 
 NOISE, NO_FRAGMENTS = "its peaks are like random ones", "it has no fragments"
-LIKELY = 0.5  # a probability from which a spectrum is flagged, or a group is named
+LIKELY = 0.5  # the probability from which a group is named
+FLAGGED_FROM = 1 / 3  # the share of random spectra in fitting, so that the evidence alone decides
 _OF_LIBRARY = ("name", "formula", "smiles", "inchikey")
 
 
@@ -44,7 +45,7 @@ def _predictions(
 ) -> pl.DataFrame:
     found, settings = verdict.prediction, settings_of(len(verdict.queries), hypotheses)
     chosen = np.arange(found.bits.shape[1]) < found.sizes[:, None]
-    flags = np.where(verdict.noise >= LIKELY, NOISE, "")
+    flags = np.where(verdict.noise >= FLAGGED_FROM, NOISE, "")
     flags = np.where(has_fragments(verdict.queries), flags, NO_FRAGMENTS)
     columns = {
         "query_row": np.arange(len(settings)),
