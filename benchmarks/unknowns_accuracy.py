@@ -2,7 +2,7 @@
 
     python -m benchmarks.unknowns_accuracy [formulas] [analogues] [jaccard] [--predictor FILE]
 
-It takes about five minutes. FILE is a predictor saved from all of ms2.tsv.gz, which saves its fit.
+It takes about seven minutes. FILE is a predictor saved from all of ms2.tsv.gz, which saves its fit.
 Precursors are moved by 2 ppm, since many in MassBank and CASMI are computed.
 """
 
