@@ -6,6 +6,7 @@ import sys
 from benchmarks.timing import DATA
 
 PARTS = (
+    "identification "
     "searching inner_loop job matching kinds nist unusual tenfold first_run reading curation "
     "cluster library siamese dreams ensemble prediction unknowns app reports studies"
 )

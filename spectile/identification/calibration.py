@@ -59,8 +59,9 @@ class Calibration:
             files, ["file", "given"], "left", nulls_equal=True, maintain_order="left"
         )
         spread = pl.col("spread").clip(LEAST_SPREAD, MOST_SPREAD).fill_null(USUAL_SPREAD)
-        alike = pl.when(polarity == "positive").then("positive")
-        alike = alike.when(polarity == "negative").then("negative")
+        alike = pl.coalesce(
+            pl.when(polarity == name).then(name) for name in ("positive", "negative")
+        )
         odds = pl.when(pl.col("given").is_null()).then(alike / _commoner())
         deviations, polarity_odds = table.select(
             deviations=(error - pl.col("centre").fill_null(0)).abs() / spread,

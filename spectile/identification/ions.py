@@ -62,7 +62,7 @@ class Ions:
 
     @property
     def decomposable(self) -> Mask:
-        return np.asarray(self.atoms.any(axis=1)[self.kinds])
+        return np.asarray(self.atoms.any(axis=1))[self.kinds]
 
 
 def neutral_formulas(formulas: pl.Series, structures: pl.Series) -> pl.Series:

@@ -91,7 +91,9 @@ class Standards:
                 row = {"fdr": fdr, "level": level, "features": verdicts.height}
                 row |= {"accepted": len(right), "wrong": int((~right).sum())}
                 if len(right):
-                    low, high = mean_intervals(1.0 - right[:, None], self.compounds[queries], seed)
+                    low, high = mean_intervals(
+                        (~right[:, None]).astype(float), self.compounds[queries], seed
+                    )
                     row["stated_error"] = 1 - accepted[chance].to_numpy().mean()
                     row |= {"real_error": 1 - right.mean(), "low": low[0], "high": high[0]}
                 rows.append(row | {"accepted_without_compound": (without["level"] == level).sum()})

@@ -135,9 +135,12 @@ def _compared(
 ) -> Comparison:
     count = query_offsets[-1]
     found = Comparison(
-        *(np.zeros((count, len(names))) for names in (SCORES, SCORES, DETAILS, JOINT)),
-        np.zeros(count, np.int64),
-        np.zeros(np.diff(queries.offsets) @ np.diff(query_offsets), np.float32),
+        best=np.zeros((count, len(SCORES))),
+        mean=np.zeros((count, len(SCORES))),
+        details=np.zeros((count, len(DETAILS))),
+        joint=np.zeros((count, len(JOINT))),
+        best_slots=np.zeros(count, np.int64),
+        envelope=np.zeros(np.diff(queries.offsets) @ np.diff(query_offsets), np.float32),
     )
     kernels.compare(queries, references, query_offsets, pair_offsets, slots, found)
     return found

@@ -83,7 +83,9 @@ class Batch:
         if self.evidence.log_odds is not None:
             log_odds += self.evidence.log_odds
         chances = probabilities(log_odds, shortlist.query_offsets)
-        chances[conflicts] *= 1 - OTHER_ION_SHARE
+        # An amine that loses ammonia in the source passes for an ammonium adduct.
+        is_ammonium = adducts[self.rows[rows]].eq_missing("[M+NH4]+").to_numpy()
+        chances[conflicts & ~is_ammonium] *= 1 - OTHER_ION_SHARE
         table = shortlist.compounds.select("compound", "formula")[slots].with_columns(
             *self.evidence.shown,
             **described,
@@ -124,7 +126,8 @@ class Ranking:
         batches: Iterable[Batch],
         adducts: pl.Series | None = None,
     ) -> Ranking:
-        parts, findings = [pl.DataFrame(schema=SCHEMA)], []
+        parts = [pl.DataFrame(schema=SCHEMA)]
+        findings: list[str] = []
         reasons = pl.repeat(NO_IDENTIFIER, len(queries), eager=True).alias("reason")
         hints = adduct_hints(queries) if adducts is None else adducts
         for batch in batches:

@@ -15,7 +15,7 @@ from spectile.spectra import Spectra
 
 # Standards are mostly in the library, and a sample's compounds mostly are not. So each query is
 # also an example with its compound taken out, at this weight: how wary a model is of isomers.
-ABSENT_WEIGHT = 0.25
+ABSENT_WEIGHT = 0.3
 # Most of a sample's features resemble nothing in the library, so a query that is left with no
 # match at all counts this many times more.
 UNMATCHED_SURPLUS = 5.0

@@ -19,6 +19,8 @@ LEAST_PROBABILITY = 0.5
 LEAST_SCORE, LEAST_SCORE_OF_ONE = 0.3, 0.5
 # A formula can be sure on accurate mass alone, but a family of structures cannot.
 FAMILY_SCORE, FAMILY_FRAGMENTS = 0.5, 3
+WHOLE_SCORE, WHOLE_SHARE = 0.8, 0.9  # a small ion has fewer fragments, but then all must match
+FAMILY_PROBABILITY = 0.7  # that the feature is one of the library's isomers
 # An isomer is listed if it is at least this share as probable as the best.
 LISTED_SHARE = 0.05
 MOST_LISTED = 10
@@ -47,7 +49,7 @@ class Features:
         table = pl.DataFrame({"feature": np.arange(len(first_rows)), "first_row": first_rows})
         table = table.join(best, "feature", "left", maintain_order="left")
         rows = table["query_row"].fill_null(table["first_row"]).to_numpy()
-        about = {
+        about: dict[str, pl.Series | Ints] = {
             "query_row": rows,
             "query_id": queries.column("id")[rows],
             "feature_id": queries.column("feature_id")[rows],
@@ -68,8 +70,9 @@ class Features:
         """
         sure = (pl.col("q_value") <= fdr) & (pl.col("probability") >= LEAST_PROBABILITY)
         table = self.table.with_columns(sure=sure.fill_null(False))
-        has_family = (pl.col("family") >= LEAST_PROBABILITY) & (pl.col("score") >= FAMILY_SCORE)
-        has_family &= pl.col("matched_fragments") >= FAMILY_FRAGMENTS
+        has_family = (pl.col("family") >= FAMILY_PROBABILITY) & (pl.col("score") >= FAMILY_SCORE)
+        is_whole = (pl.col("score") >= WHOLE_SCORE) & (pl.col("explained_intensity") >= WHOLE_SHARE)
+        has_family &= (pl.col("matched_fragments") >= FAMILY_FRAGMENTS) | is_whole
         chances = table.select(pl.when(~pl.col("sure") & has_family).then("formula_probability"))
         is_isomers = (q_values(chances.to_series()) <= fdr).fill_null(False)
         level = pl.when("sure").then(pl.lit(PUTATIVE)).when(is_isomers).then(pl.lit(ISOMERS))

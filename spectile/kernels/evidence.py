@@ -400,7 +400,8 @@ def partners_of(query: Fragments, reference: Fragments) -> Ints:
     partners, unit = np.full(len(mz), -1), query.unit[0] or reference.unit[0]
     if len(mz):
         _index(mz, cells)
-        _match(mz, query.weights, cells, reference, np.int64(0), unit, partners, np.empty(len(mz)))
+        only = len(reference.unit) - 1
+        _match(mz, query.weights, cells, reference, only, unit, partners, np.empty(len(mz)))
     return partners
 
 

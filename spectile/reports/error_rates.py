@@ -54,7 +54,8 @@ def plot_errors(errors: pl.DataFrame) -> "Figure":
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     axes.set(xlabel="Stated error", ylabel="Real error")
-    axes.set_xlim(left=0)
+    top = max(axes.get_xlim()[1], axes.get_ylim()[1], 0.05)
+    axes.set(xlim=(0, top), ylim=(-top / 50, top))
     axes.set_title("The real error of identify, with 95 % intervals")
     axes.legend(loc="upper left", frameon=False)
     return figure
