@@ -36,9 +36,7 @@ from spectile.similarities.similarity import Alignment
 DEFAULT_FDR = identify.options["fdr"].default
 HIGHEST_ON_SLIDER = 30  # per cent
 # The verb's options that a visitor may type.
-TYPED = tuple(
-    name for name in ("precursor_tolerance", "group", "phase") if name in identify.options
-)
+TYPED: tuple[str, ...] = ("precursor_tolerance", "group", "phase")
 
 
 @dataclass(frozen=True, eq=False)

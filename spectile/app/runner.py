@@ -130,7 +130,7 @@ class Runner(Generic[Outcome]):
         same_files = self.has_current_files()
         if not isinstance(planned, str):
             same_files = done.call.has_files_of(planned)
-        notice = [
+        notice: list[TagChild] = [
             tags.b("This result is old. "),
             f"It is of {done.call.queries.title} in {done.call.library.title}, and the ",
             f"{'settings' if same_files else 'files'} have changed since.",

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import uvicorn
-from htmltools import Tag, TagList, tags
+from htmltools import Tag, tags
 from shiny import App, Inputs, Outputs, Session, reactive, ui
 from starlette.applications import Starlette
 from starlette.routing import Mount, Route
@@ -59,7 +59,7 @@ class Site:
     workers: int
 
 
-def _page(site: Site, menu: Menu) -> TagList:
+def _page(site: Site, menu: Menu) -> Tag:
     head = ui.head_content(
         tags.link(rel="stylesheet", href="static/app.css"),
         tags.link(rel="stylesheet", href="reports/explorer.css"),

@@ -27,6 +27,8 @@ class Firefox:
         self.send("session.new", capabilities={})
         self.send("session.subscribe", events=["log.entryAdded"])
         self.tab = self.send("browsingContext.create", type="tab")["context"]
+        # Tall, so that no click needs scrolling.
+        self.do("browsingContext.setViewport", viewport={"width": 1280, "height": 1800})
 
     def send(self, method, **params):
         number = next(self.numbers)
@@ -58,7 +60,6 @@ class Firefox:
 
     def click(self, selector, text=""):
         origin = {"type": "element", "element": self.find(selector, text)}
-        self.evaluate(f"document.querySelector({json.dumps(selector)}).scrollIntoView(false)")
         steps = [{"type": "pointerMove", "x": 0, "y": 0, "origin": origin}]
         steps += [{"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp")]
         self.do(

@@ -124,6 +124,7 @@ def test_firefox_identifies_plots_and_keeps_its_work(app, files, tmp_path):
         second = firefox.text("#features tbody tr:nth-child(2) td")
         plot = f"img[alt^='Mirror plot of {second} against']"
         firefox.find(plot)
+        firefox.find("#candidate img[alt=Structure]")
         firefox.click("[data-input=link]")
         firefox.find("#family a", "explorer.html")
         firefox.click("#accepted_only")
