@@ -14,7 +14,12 @@ from pathlib import Path
 ROOT = Path(__file__).parent.resolve()
 BIN = ROOT / ".venv" / ("Scripts" if sys.platform == "win32" else "bin")
 ON_TWO_CORES = ["--numprocesses", "2", "--dist", "loadfile"]
-KERNEL_TESTS = ["tests/similarities", "tests/prediction", "tests/evaluation"]
+KERNEL_TESTS = [
+    "tests/similarities",
+    "tests/prediction/test_subformula_rule.py",
+    "tests/prediction/test_formulas.py",
+    "tests/evaluation/test_uncertainty_tiles.py",
+]
 
 
 def run(program, *arguments, **variables):
@@ -50,11 +55,11 @@ def test():
     run("pytest", *ON_TWO_CORES)
 
 
-def test_cluster():
+def test_cluster(*options):
     """Tests that need weed, chromium, docker-compose or strace skip without them."""
     operator = ["--target", "build/operator", "dask-kubernetes==2026.3.0"]
     pip("install", "--quiet", "--upgrade", "--no-deps", *operator)
-    run("pytest", "-m", "slow", *ON_TWO_CORES)
+    run("pytest", "-m", "slow", *ON_TWO_CORES, *options)
 
 
 def test_bounds():

@@ -240,7 +240,7 @@ PARAMETERS = {
     "reverse_penalty": Parameter(share, "The share of their intensity that such peaks lose (1)."),
     "model": Parameter(optional(str), "A model file; ms2deepscore, ssl or embedding downloads."),
     "evaluator": Parameter(optional(str), "An embedding evaluator, to predict errors."),
-    "device": Parameter(str, "Where the model runs: auto, cpu, cuda or cuda:N."),
+    "device": Parameter(str, "Where the model runs: auto, cpu, mps, cuda or cuda:N."),
     "unseen_polarity": Parameter(
         switch, "Also score spectra of a polarity that the model never saw."
     ),

@@ -1,28 +1,30 @@
 """Compile every kernel ahead of its first use, by running each job on a few simulated spectra."""
 
 import logging
-import pkgutil
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from importlib import import_module
+from dataclasses import replace
 from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from spectile import kernels
 from spectile.api import verb_named
+from spectile.api.files import write
 from spectile.evaluation.simulation import simulate_spectra
 from spectile.formats.reading import read_files
 from spectile.formats.writing import write_spectra
 from spectile.kernels.compiler import KERNELS
+from spectile.kernels.packed_numbers import numpress_integers, undo_prediction
 from spectile.matching.searcher import all_cores
 from spectile.spectra import Spectra
 from spectile.spectra.kinds import EI
+from spectile.spectra.profiles import centroided
 
 COMPOUNDS = 150  # enough for a search to build an index, and for a model to be fitted
 
@@ -45,6 +47,30 @@ def _stored(spectra: Spectra) -> None:
         read_files(Path(folder, "library.zarr"))
 
 
+def _identify(spectra: Spectra) -> None:
+    _call("identify", spectra, spectra)
+    nominal = replace(spectra, mz=spectra.mz.round(), precursor_mz=np.full(len(spectra), np.nan))
+    as_ei = nominal.with_columns(ionization=pl.lit("EI"))
+    _call("identify", as_ei, as_ei)
+
+
+def _predict(spectra: Spectra) -> None:
+    unknowns = replace(spectra[:9], metadata=spectra[:9].metadata.select("id", "polarity"))
+    _call("predict", Spectra.concatenate([unknowns, spectra[:9]]), spectra)
+
+
+def _files(spectra: Spectra) -> None:
+    with TemporaryDirectory() as folder:
+        write(spectra, path := Path(folder, "library.zarr"))
+        _call("search", spectra[:2], path)
+    mz = np.linspace(99.9, 100.1, 41)
+    profile = Spectra.from_peaks([np.column_stack((mz, np.exp(-(((mz - 100) / 0.03) ** 2))))])
+    centroided(profile, np.ones(1, bool))
+    numpress_integers(np.empty(0, np.uint8), np.empty(0, np.int64))
+    for kind in (np.float32, np.float64):
+        undo_prediction(np.ones(3, kind), True)
+
+
 def _learned(spectra: Spectra) -> None:
     with TemporaryDirectory() as folder:
         _call("train", spectra, epochs=1, out=folder)
@@ -60,11 +86,12 @@ PARTS: dict[str, Callable[[Spectra], object]] = {
     "NIST's match factors": lambda spectra: _searches(spectra, "nist_identity"),
     "reverse scores": lambda spectra: _searches(spectra, "entropy", "cosine", reverse=True),
     "the benchmark": lambda spectra: _call("benchmark", spectra, setting="all", split="random"),
-    "identification": lambda spectra: _call("identify", spectra, spectra),
+    "identification": _identify,
     "identification of EI spectra": lambda spectra: _call(
         "identify", *[spectra.with_columns(spectrum_kind=pl.lit(EI))] * 2
     ),
-    "prediction": lambda spectra: _call("predict", spectra[:9], spectra),
+    "prediction": _predict,
+    "reading and libraries": _files,
     "libraries": _stored,
 }
 if find_spec("torch") and find_spec("sklearn"):
@@ -86,9 +113,3 @@ def compile_kernels(workers: int | None = None) -> Iterator[tuple[str, set[str]]
         names = {processes.submit(_compile_part, name): name for name in PARTS}
         for future in as_completed(names):
             yield names[future], future.result()
-
-
-def all_kernels() -> set[str]:
-    for module in pkgutil.iter_modules(kernels.__path__):
-        import_module(f"{kernels.__name__}.{module.name}")
-    return set(KERNELS)

@@ -12,10 +12,10 @@ def command(**places: str | None) -> None:
 
     Kernels are kept in your cache folder, or under NUMBA_CACHE_DIR, for each kind of processor.
     """
-    from spectile.api.compiling import all_kernels, compile_kernels
+    from spectile.api.compiling import compile_kernels
 
     ready: set[str] = set()
     for part, kernels in compile_kernels(places_given(places).get("workers")):
         ready |= kernels
         click.echo(f"Compiled {part}.")
-    click.echo(f"{len(ready)} of {len(all_kernels())} kernels are ready.")
+    click.echo(f"{len(ready)} kernels are ready.")

@@ -12,9 +12,9 @@ _MEMBERS = {
     "intensity_max noise_threshold centroid_window mz_power intensity_power entropy_threshold "
     "max_peaks remove_precursor charge_aware trust_library",
     "Candidates": "precursor_tolerance open open_without_precursor polarity adduct library_ids "
-    "same_polarity same_formula min_score min_matched_peaks",
+    "same_polarity same_kind same_formula min_score min_matched_peaks",
     "Retention indices": "ladder phase ri_tolerance",
-    "Learned models": "model evaluator device members",
+    "Learned models": "model evaluator device members unseen_polarity",
     "Where it runs": " ".join(PLACES),
 }
 HEADINGS = {name: heading for heading, names in _MEMBERS.items() for name in names.split()}

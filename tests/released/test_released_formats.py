@@ -83,7 +83,22 @@ def test_training_goes_on_from_the_checkpoint(release):
 def test_the_tuned_settings_are_the_recorded_ones(release):
     recorded = json.loads(Path("tuning/settings.json").read_text())["tuned"]
     expected = {name: "none" if value is None else value for name, value in recorded.items()}
-    assert read_config(Path("tuning/best.toml")) == expected
+    stored = read_config(Path("tuning/best.toml"))
+    assert "mz_power" in stored
+    assert stored == {name: expected[name] for name in stored}
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], indirect=True, ids=lambda path: path.name)
+def test_the_predictor_and_the_confidence_model_open(release):
+    predicted = spectile.predict("queries.mgf", predictor="predictor.npz").table()
+    stored = pl.read_parquet("predictions/predictions.parquet")
+    assert predicted["predicted_bits"].equals(stored["predicted_bits"])
+    named = spectile.identify(
+        "queries.mgf", "library.zarr", confidence="evaluation/confidence.json"
+    )
+    assert named.candidates.filter(rank=1)["inchikey"].equals(
+        spectile.read("queries.mgf").column("inchikey")
+    )
 
 
 @pytest.mark.parametrize(

@@ -26,11 +26,14 @@ RECIPE = replace(
 )
 COMMANDS = (
     "convert library.mgf library.zarr",
+    "index library.zarr",
     "search queries.mgf library.zarr --similarity cosine --top 2 --all-scores scores.zarr"
     " --store store.zarr",
     "embed queries.mgf --model model.pt --out embeddings.zarr --store dropped",
     "tune queries.mgf library.zarr --grid mz_power=0,1 --out tuning --store dropped",
-    "predict queries.mgf library.zarr --out predictions --store dropped",
+    "predict queries.mgf library.zarr --out predictions --save-predictor predictor.npz",
+    "identify queries.mgf library.zarr --out identified",
+    "evaluate library.mgf library.zarr --refit --out evaluation",
     "uncertainty queries.mgf --model model.pt --members 2 --out uncertainty --store dropped",
 )
 
