@@ -65,7 +65,7 @@ def _files(spectra: Spectra) -> None:
         _call("search", spectra[:2], path)
     mz = np.linspace(99.9, 100.1, 41)
     profile = Spectra.from_peaks([np.column_stack((mz, np.exp(-(((mz - 100) / 0.03) ** 2))))])
-    centroided(profile, np.ones(1, bool))
+    centroided(profile.with_columns(peak_type=pl.lit("profile")), np.zeros(1, bool))
     numpress_integers(np.empty(0, np.uint8), np.empty(0, np.int64))
     for kind in (np.float32, np.float64):
         undo_prediction(np.ones(3, kind), True)
