@@ -1,5 +1,7 @@
 """What a predictor says of the features that a library cannot name."""
 
+from typing import Any
+
 import polars as pl
 
 from spectile.identification.levels import PUTATIVE
@@ -41,7 +43,7 @@ def best_formulas(hypotheses: pl.DataFrame, count: int) -> pl.DataFrame:
 
 def best_predictions(predictions: pl.DataFrame) -> pl.DataFrame:
     """COLUMNS, from the main table of `predict`. A flagged spectrum gets no analogue."""
-    analogue = {
+    analogue: dict[str, Any] = {
         "analogue_name": pl.coalesce("analogue_name", "analogue_id"),
         "analogue_smiles": "analogue_smiles",
         "analogue_mass_difference": "mass_difference",
@@ -66,7 +68,9 @@ def where_unnamed(unknowns: pl.DataFrame, levels: pl.Series) -> pl.DataFrame:
 
 def with_unknowns(nodes: pl.DataFrame, unknowns: pl.DataFrame) -> pl.DataFrame:
     """A network's nodes with COLUMNS. A node with no finding is labelled with a likely formula."""
-    levels = nodes.get_column("library_level", default=pl.Series([None] * len(nodes), dtype=str))
+    levels = nodes.get_column(
+        "library_level", default=pl.Series([None] * len(nodes), dtype=pl.String)
+    )
     is_likely = levels.is_null() & (unknowns["predicted_formula_probability"] >= KNOWN)
     label = pl.when(is_likely).then(pl.format("{} (predicted)", "predicted_formula"))
     return nodes.hstack(where_unnamed(unknowns, levels)).with_columns(

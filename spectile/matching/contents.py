@@ -50,9 +50,19 @@ class View(NamedTuple):
 
 class Contents(ABC):
     paths: tuple[Path | str, ...]
-    remarks: Remarks
-    spectra: Spectra
-    summary: pl.DataFrame
+
+    @property
+    @abstractmethod
+    def remarks(self) -> Remarks: ...
+
+    @property
+    @abstractmethod
+    def spectra(self) -> Spectra: ...
+
+    @property
+    @abstractmethod
+    def summary(self) -> pl.DataFrame: ...
+
     is_on_disk = False  # so that its stored indices are mapped, and take no memory of their own
 
     @abstractmethod
@@ -101,9 +111,16 @@ class Contents(ABC):
 class MemoryContents(Contents):
     def __init__(self, source: Reading) -> None:
         self.source, self._reading = source, source.fragment_spectra()
-        self.paths, self.remarks = self._reading.paths, self._reading.remarks
-        self.spectra = self._reading.spectra
+        self.paths = self._reading.paths
         self._parts: dict[int | None, list[Part]] = {}
+
+    @property
+    def remarks(self) -> Remarks:
+        return self._reading.remarks
+
+    @property
+    def spectra(self) -> Spectra:
+        return self._reading.spectra
 
     def __len__(self) -> int:
         return len(self.spectra)

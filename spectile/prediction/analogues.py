@@ -96,10 +96,8 @@ def _formula_likeness(reference: Reference, verdict: Verdict, picks: Ints) -> li
 def shortlist(reference: Reference, verdict: Verdict) -> Shortlist:
     opinion, queries = verdict.opinion, verdict.queries
     picks, estimates = _expected_tanimotos(reference, verdict)
-    rows, likeness, votes, weights = (
-        np.take_along_axis(values, picks, 1)
-        for values in (opinion.best_rows, verdict.likeness, opinion.votes, opinion.weights)
-    )
+    of_all: list[Array] = [opinion.best_rows, verdict.likeness, opinion.votes, opinion.weights]
+    rows, likeness, votes, weights = (np.take_along_axis(values, picks, 1) for values in of_all)
     signs: list[Array] = [*estimates, likeness, np.sqrt(votes), weights]
     signs += [*spectral_scores(queries, reference.spectra, rows)]
     signs += _formula_likeness(reference, verdict, picks)

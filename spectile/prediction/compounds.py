@@ -188,10 +188,8 @@ class View:
         pairs = zip(self.summaries.halves, profiles.halves, strict=True)
         rare = [library.cosines(half, rarity=True) for library, half in pairs]
         faint = compounds.by_masses.best_of_groups(_faint_masses(queries), rarity=True)[0]
-        likeness = [
-            np.take_along_axis(values, picks, 1)
-            for values in (best, faint, *compared, *rare, weights)
-        ]
+        measures: list[Array] = [best, faint, *compared, *rare, weights]
+        likeness = [np.take_along_axis(values, picks, 1) for values in measures]
         likeness += [*spectral_scores(queries, compounds.spectra, rows), scores]
         likeness.append(_agreement(compounds.bits, regressed, picks))
         apart = np.abs(queries.precursor_mz[:, None] - compounds.spectra.precursor_mz[rows])

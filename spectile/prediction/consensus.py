@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -85,7 +85,10 @@ class Consensus:
     @classmethod
     def fit(cls, library: Compounds, view: View, queries: Spectra, truths: Array) -> Consensus:
         """From validation spectra, which are not in the library, and their packed fingerprints."""
-        unused = {"best_rows": np.empty(0, np.int64), "weights": np.empty(0, np.float32)}
+        unused: dict[str, Any] = {
+            "best_rows": np.empty(0, np.int64),
+            "weights": np.empty(0, np.float32),
+        }
         batches = [
             view.evidence(library, queries[part])._replace(**unused)  # they are large
             for part in blocks(len(queries), BATCH)

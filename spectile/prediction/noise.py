@@ -75,7 +75,12 @@ def noise_features(spectra: Spectra, halves: list[TokenLibrary]) -> Singles:
     band_width = np.minimum(0.05 + 0.0011 * mz, 1)
     as_fragment = _enrichment(halves[0], mz, 0)
     as_loss = _enrichment(halves[1], spectra.precursor_mz[owners] - mz, code_of("loss"))
-    signs = [in_band - band_width, as_fragment, as_loss, np.maximum(as_fragment, as_loss) > 1.5]
+    signs: list[Array] = [
+        in_band - band_width,
+        as_fragment,
+        as_loss,
+        np.maximum(as_fragment, as_loss) > 1.5,
+    ]
     signs.append(decimals(mz) < 2)
     # The first is where the log odds start: a small library has few examples to move them.
     evidence = np.where(in_band, -np.log(0.2 + 0.8 / band_width), 1.2)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -51,7 +52,7 @@ class Opinion(NamedTuple):
         queries, firsts = np.unique(owners, return_index=True)
         best_rows = self.best_rows.copy()
         best_rows[queries] = other.best_rows[firsts]
-        pairs = zip(self[:-1], other[:-1], strict=True)
+        pairs: Iterable[tuple[Any, Any]] = zip(self[:-1], other[:-1], strict=True)
         return Opinion._make([*(mixed(*pair) for pair in pairs), best_rows])
 
     def prediction(self) -> Prediction:

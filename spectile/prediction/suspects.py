@@ -116,7 +116,10 @@ def _lineups(
     queries: Spectra, keys: list[str | None], listed: dict[str, Ints], masses: _Masses, rules: Rules
 ) -> tuple[list[tuple[Ints, Ints]], list[_Fits]]:
     """Groups of queries with the rows of their candidates; and what fits each query's precursor."""
-    precursors, formulas = Precursors.of(queries, rules.ppm), pl.Series(masses.formulas, dtype=str)
+    precursors, formulas = (
+        Precursors.of(queries, rules.ppm),
+        pl.Series(masses.formulas, dtype=pl.String),
+    )
     members: dict[object, list[int]] = defaultdict(list)
     lineups: dict[object, Ints] = {}
     fits: list[_Fits] = [{} for _ in keys]

@@ -1,6 +1,7 @@
 """The tables of `predict`."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -27,7 +28,7 @@ _OF_LIBRARY = ("name", "formula", "smiles", "inchikey")
 def _ranked(**columns: Array) -> pl.DataFrame:
     """`query_row, rank` and these columns, from arrays of (queries, ranks)."""
     queries, ranks = np.indices(next(iter(columns.values())).shape)
-    named = {"query_row": queries, "rank": ranks + 1, **columns}
+    named: dict[str, Any] = {"query_row": queries, "rank": ranks + 1, **columns}
     return pl.DataFrame({name: values.ravel() for name, values in named.items()})
 
 

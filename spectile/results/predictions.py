@@ -87,7 +87,7 @@ class Predictions(Result):
         return {"calibration": plot_calibration(self.tables["calibration"], self.floor)}
 
     def sections(self, plots: Mapping[str, Picture]) -> list[Part]:
-        checks = [*calibration_tables(self.tables), *plots.values()]
+        checks: list[Part] = [*calibration_tables(self.tables), *plots.values()]
         return [
             *query_cards(self.tables),
             *self.summaries(),

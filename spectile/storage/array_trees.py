@@ -35,6 +35,7 @@ def flatten(tree: Any, name: str = "tree") -> dict[str, Array]:
         return {name: np.frombuffer(file.getvalue(), np.uint8)}
     if isinstance(tree, str):
         return {name: np.frombuffer(tree.encode(), np.uint8)}
+    parts: dict[str, Any]
     if isinstance(tree, csr_array):
         parts = {part: np.asarray(getattr(tree, part)) for part in _SPARSE_PARTS}
     elif is_dataclass(tree):

@@ -32,7 +32,7 @@ class StoredModel(NamedTuple):
         with TemporaryDirectory(prefix="spectile-") as folder:
             with (path := Path(folder, f"model{self.suffix}")).open("wb") as copy:
                 for part in self.parts:
-                    copy.write(store.load(part)["file"])
+                    copy.write(store.load(part)["file"].data)
             yield path
 
 

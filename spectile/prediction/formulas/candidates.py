@@ -66,7 +66,7 @@ class Formulas(NamedTuple):
     features: Singles
 
     def part(self, rows: Ints) -> Formulas:
-        return Formulas(*(values[rows] for values in self))
+        return Formulas._make(values[rows] for values in self)
 
 
 def queries_of(spectra: Spectra, ppm: float) -> Iterator[tuple[int, Query]]:

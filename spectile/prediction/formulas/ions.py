@@ -67,7 +67,7 @@ class Precursors(NamedTuple):
         mz = spectra.precursor_mz.copy()
         places = decimals(mz)
         is_unit = spectra.column("precursor_resolution").eq_missing("unit").to_numpy(writable=True)
-        for row in np.flatnonzero(places < ACCURATE_DECIMALS):
+        for row in np.flatnonzero(places < ACCURATE_DECIMALS).tolist():
             peaks = spectra.peaks(row)
             near = np.abs(peaks[:, 0] - mz[row]) <= min(0.7 * 10.0 ** -places[row], 0.5)
             if near.any():
