@@ -11,7 +11,16 @@ from spectile.api.verb import Verb, with_keywords
 from spectile.parameters import PARAMETERS
 
 ROOT = Path(__file__).parents[1]
-RESULTS = "spectile.results.result.Result"
+RESULTS = ("spectile.results.identifications.Identifications", "spectile.results.result.Result")
+# What users call. These classes' other members serve the layers above them.
+MEMBERS = {
+    "Hits": "rows scores table",
+    "Identifications": "table at candidates abundances unmatched mass_error",
+    "Library": "spectra paths take column append refresh indices",
+    "Method": "describe settings",
+    "Predictor": "fit load predict save",
+    "Result": "table notes cautions skipped figures save",
+}
 
 
 def on_files(files, config):
@@ -39,14 +48,23 @@ def reference():
     settings = (row(name, own.help) for name, own in PARAMETERS.items())
     parts = [
         "# API reference\n\n[Python](python.md) shows how these fit together.\n\n## Verbs",
+        "A verb returns its result, and also saves it if given `out`. Where a command repeats an "
+        "option, give a list. Only a run with `store` or `scheduler` can resume.",
         *map(verb_section, verbs),
         "## Settings\n\nOf similarities and candidates, for the verbs that take `**settings`.",
         "\n".join(["| Setting | Meaning |", "|---|---|", *settings]),
         "## Classes and functions",
-        *(f"::: {value.__module__}.{value.__name__}" for value in others),
-        f"::: {RESULTS}",
+        *(from_docstrings(f"{value.__module__}.{value.__name__}") for value in others),
+        *map(from_docstrings, RESULTS),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def from_docstrings(path):
+    members = MEMBERS.get(path.rpartition(".")[2])
+    if members is None:
+        return f"::: {path}"
+    return f"::: {path}\n    options:\n      members: [{', '.join(members.split())}]"
 
 
 def verb_section(verb):
@@ -57,4 +75,5 @@ def verb_section(verb):
 
 
 def row(name, meaning):
+    meaning = re.sub(r"--no-(\w+)\b(?!-)", r"`\1=False`", meaning)
     return f"| `{name}` | {with_keywords(meaning).replace('|', ',')} |"
