@@ -29,8 +29,9 @@ NEWER = "format version 99.*Upgrade spectile"
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
 def release(request, tmp_path, monkeypatch):
-    """A copy of a release's files, as the working folder."""
+    """A copy of a release's files, as the working folder. Gives its number."""
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "release"))
+    return request.param.name
 
 
 def make_newer(file, name):
@@ -58,7 +59,9 @@ def test_the_store_and_the_matrix_hold_the_hits(release):
     results = {key: store.load(Key(key)) for key in keys}
     (best,) = (arrays for key, arrays in results.items() if key.startswith("neighbours/"))
     assert_array_equal(best["rows"].ravel(), hits["library_row"])
-    assert sorted(len(arrays["id"]) for arrays in results.values() if "id" in arrays) == [6, 48]
+    blocks = sorted(len(arrays["id"]) for arrays in results.values() if "id" in arrays)
+    # 0.1.0 copied the library into the store too.
+    assert blocks == ([6, 48] if release == "0.1.0" else [6])
     matrix = xarray.open_zarr("scores.zarr", consolidated=False, chunks=None).load()
     assert np.isfinite(matrix["scores"]).all()
     assert_allclose(matrix["scores"].values[hits["query_row"], hits["library_row"]], hits["score"])
@@ -82,10 +85,8 @@ def test_training_goes_on_from_the_checkpoint(release):
 
 def test_the_tuned_settings_are_the_recorded_ones(release):
     recorded = json.loads(Path("tuning/settings.json").read_text())["tuned"]
-    expected = {name: "none" if value is None else value for name, value in recorded.items()}
-    stored = read_config(Path("tuning/best.toml"))
-    assert "mz_power" in stored
-    assert stored == {name: expected[name] for name in stored}
+    used = spectile.search("queries.mgf", "library.zarr", config="tuning/best.toml").method
+    assert {name: used.settings()[name] for name in recorded} == recorded
 
 
 @pytest.mark.parametrize("release", RELEASES[1:], indirect=True, ids=lambda path: path.name)
