@@ -25,7 +25,7 @@ SUMMARIES = {
     "inspect": "Report what files of spectra hold, and what cannot be read.",
     "network": "Link similar spectra into a molecular network for Cytoscape.",
     "plot": "Draw a mirror plot of two spectra.",
-    "predict": "Predict fingerprints of unknown spectra, and rank candidate structures.",
+    "predict": "Infer the formulas, analogues and fingerprints of unknown spectra.",
     "resume": "Continue a run from its saved settings.",
     "runs": "List runs, or follow one.",
     "search": "Find the best matches of spectra in a library.",
