@@ -52,6 +52,7 @@ class Neighbours:
         return np.asarray((self.rows >= 0) & (self.scores != 0))
 
     def queries_with_a_hit(self) -> int:
+        """How many queries have a neighbour that does not score 0."""
         if len(self) == 1 and (self.scores.item(0) > 0 or self.rows.item(0) < 0):
             return int(self.rows.item(0) >= 0)  # the commonest call, spared five of NumPy's
         return int(self.is_hit().any(axis=1).sum())

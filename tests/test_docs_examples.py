@@ -26,7 +26,7 @@ from tests.support.docs_inputs import WRITERS
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # These train models or compile many kernels. Their commands are always parsed.
-SLOW = {"dreams.md", "ms2deepscore.md", "prediction.md", "uncertainty.md"}
+SLOW = {"dreams.md", "install.md", "ms2deepscore.md", "prediction.md", "uncertainty.md"}
 # These never end, or go on with a run on a cluster; tests/app and tests/faults run them.
 PARSED_ONLY = {"app", "ui", "serve", "submit", "resume"}
 SHELLS = {"sh", "console"}

@@ -128,9 +128,11 @@ class Method:
         return f"{self.describe_similarities()}; {self.describe_candidates()}"
 
     def describe_similarities(self) -> str:
+        """The similarity of each pass, in words."""
         return self._by_pass(lambda own: [own.similarity.describe()], PairSort.by_fragments)
 
     def describe_candidates(self) -> str:
+        """The candidates of each pass, in words."""
         return self._by_pass(
             lambda own: own.candidates.describe().split(", "), PairSort.by_precursors
         )

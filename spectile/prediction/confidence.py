@@ -64,7 +64,7 @@ def hold_out(
     folds = np.where(place < size, "val", np.where(place < 2 * size, "test", "train"))
     shuffled = random.permutation(np.flatnonzero(folds == "train"))
     firsts = np.unique(compound_of[shuffled], return_index=True)[1]
-    wanted = round(REPLICATE_SHARE * (folds == "val").sum())
+    wanted = max(round(REPLICATE_SHARE * (folds == "val").sum()), 1)
     replicates = np.delete(shuffled, firsts)[:wanted]
     folds[replicates] = "val"
     split, mocked = Split.of_folds(folds), shuffled[np.sort(firsts)][: wanted - len(replicates)]

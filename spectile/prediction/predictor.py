@@ -71,6 +71,7 @@ class Predictor:
 
     @classmethod
     def of_examples(cls, examples: Examples, remarks: Remarks, seed: int) -> Predictor:
+        """`fit`, for a library whose examples are already gathered."""
         # More threads could change a product's last bits, and with them a fit.
         with threadpool_limits(1):
             networks, calibrations = fitting.fit(examples, seed)

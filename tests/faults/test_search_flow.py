@@ -28,6 +28,7 @@ def test_a_model_gets_its_metadata_and_the_report_is_written(server, tmp_path):
     def search(name, *options):
         arguments = ["search", path, path, "--model", tmp_path / "model.pt", "--top", 2, *options]
         arguments += ["--similarity", "ms2deepscore", "--out", tmp_path / name / "hits.csv"]
+        arguments.append("--unseen-polarity")
         result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
         assert result.exit_code == 0, result.output
         return pl.read_csv(tmp_path / name / "hits.csv")
