@@ -44,7 +44,7 @@ def search(
     queries: AnySpectra = spectra_argument("The spectra to identify."),
     library: AnySpectra = spectra_argument("The reference spectra.", repeat=True),
     similarity: Any = similarity_option(),
-    top: Any = option(
+    top: int | str = option(
         10,
         "Hits for each query, or all, as with --min-score in a repository search.",
         _count_or_all,
@@ -84,12 +84,13 @@ def search(
     method = run.method(Pairing(reading.spectra, library), layer)
     run.resolved(method=method.settings())
     run.tell(f"Searched with {method.describe()}.")
-    if not run.out and top != ALL:
-        check_neighbour_count(top, len(reading.spectra), holds=False)  # `rows` will be this wide
+    wanted = top if isinstance(top, int) else None  # None for all
+    if not run.out and wanted:
+        check_neighbour_count(wanted, len(reading.spectra), holds=False)  # `rows` will be this wide
     title = method.similarity.name.replace("_", " ")
-    k = max(len(library) if top == ALL else min(top, len(library)), 1)
+    k = max(min(wanted or len(library), len(library)), 1)
     found: Neighbours | HitLists
-    if top == ALL or is_deep(len(reading.spectra), k):
+    if wanted is None or is_deep(len(reading.spectra), k):
         found = hit_lists(run.searcher, reading.spectra, library, method, k, title)
         with_hit = int((found.sizes > 0).sum())
     else:
@@ -111,7 +112,7 @@ def search(
         library=library,
         method=method,
         neighbours=found,
-        k=None if top == ALL else top,
+        k=wanted,
         report=report,
     )
 
