@@ -42,7 +42,8 @@ def driving(context: Any, name: str, parameters: dict[str, Any]) -> Iterator[Non
 
     def renew() -> None:
         while not stop.wait(RENEW_SECONDS):
-            with suppress(httpx.HTTPError):
+            # RuntimeError: the run ended, and closed the client, during a retry.
+            with suppress(httpx.HTTPError, RuntimeError):
                 say_alive({ALIVE: _now()})
 
     run = context.flow_run
