@@ -16,6 +16,7 @@ import polars as pl
 
 from spectile.api import verb_named
 from spectile.api.files import write
+from spectile.api.score import score
 from spectile.evaluation.simulation import simulate_spectra
 from spectile.formats.reading import read_files
 from spectile.formats.writing import write_spectra
@@ -48,7 +49,8 @@ def _stored(spectra: Spectra) -> None:
 
 
 def _identify(spectra: Spectra) -> None:
-    _call("identify", spectra, spectra)
+    with TemporaryDirectory() as folder:
+        _call("identify", spectra, spectra, out=folder)  # its report has a kernel too
     nominal = replace(spectra, mz=spectra.mz.round(), precursor_mz=np.full(len(spectra), np.nan))
     as_ei = nominal.with_columns(ionization=pl.lit("EI"))
     _call("identify", as_ei, as_ei)
@@ -77,6 +79,7 @@ def _learned(spectra: Spectra) -> None:
         model = Path(folder, "model.pt")
         _call("uncertainty", spectra[:20], model=model, members=2)
         _call("search", spectra[:20], spectra, "ms2deepscore", model=model)
+        score.quietly(spectra[:2], similarity="ms2deepscore", model=model)
 
 
 # The slowest first. They share few kernels, so that little is compiled twice.

@@ -14,4 +14,4 @@ def test_compiling_reaches_every_module_that_has_kernels():
         import_module(f"spectile.kernels.{module.name}")
     ready = {name for _, names in compile_kernels(1) for name in names}
     wanted = {name for name in KERNELS if "._" not in name}  # the others only kernels call
-    assert {name.rpartition(".")[0] for name in ready} == {n.rpartition(".")[0] for n in wanted}
+    assert {name.rpartition(".")[0] for name in ready} >= {n.rpartition(".")[0] for n in wanted}
