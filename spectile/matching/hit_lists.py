@@ -15,6 +15,7 @@ from spectile.neighbours import Neighbours
 from spectile.spectra import Spectra
 
 PLACES_AT_A_TIME = 2**22  # queries x k, at 16 bytes each
+MOST_HELD_WHOLE = 4  # times that; lists take longer, since full ones are searched again
 SHALLOW, FIRST_DEPTH = 256, 1024
 DEEPENING = 16
 BYTES_A_HIT = 48  # while the lists are put in order
@@ -69,7 +70,7 @@ class HitLists:
 
 def is_deep(queries: int, k: int) -> bool:
     """Whether `hit_lists` would take much less memory than k places for each query."""
-    return k > SHALLOW and queries * k > PLACES_AT_A_TIME
+    return k > SHALLOW and queries * k > MOST_HELD_WHOLE * PLACES_AT_A_TIME
 
 
 def hit_lists(
@@ -78,6 +79,8 @@ def hit_lists(
     """Up to `most` hits for each query. One whose list comes back full is searched deeper."""
     can_be_negative = any(own.embeds or own.ceiling > 1 for own in method.similarities())
     k = min(max(min(PLACES_AT_A_TIME // max(len(queries), 1), FIRST_DEPTH), DEEPENING), most)
+    if most <= FIRST_DEPTH:  # most such lists fill, and would be searched twice
+        k = most
     waiting, none = np.arange(len(queries)), np.empty(0, np.int64)
     settled, sizes, rows, scores = [none], [none], [none], [np.empty(0)]
     while len(waiting):
