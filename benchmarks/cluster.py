@@ -1,6 +1,5 @@
 """The cost of Prefect and Dask on split-full-scaffold, its scaling, and an estimate for more."""
 
-import logging
 import os
 import sys
 import tempfile
@@ -16,6 +15,7 @@ import psutil
 
 from benchmarks.peers import split_spectra
 from benchmarks.timing import DATA, Usage, command_usage, cpu_seconds, report
+from benchmarks.workers import local_cluster
 from spectile.api.benchmark import benchmark
 from spectile.matching.candidates import Candidates
 from spectile.matching.tiles import library_blocks
@@ -102,18 +102,9 @@ def orchestration(opened, repeats=2):
 
 
 def scaling(opened):
-    from distributed import LocalCluster
-
     walls = {}
     for workers in (1, 2):
-        with LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-        ) as cluster:
+        with local_cluster(workers) as cluster:
             with cluster.get_client() as client:
                 client.run(warm_up)
             used, tasks = run(opened, FULL, scheduler=cluster.scheduler_address)

@@ -7,7 +7,6 @@
 The larger libraries are perturbed copies of the small one.
 """
 
-import logging
 import os
 import shutil
 import statistics
@@ -27,6 +26,7 @@ import psutil
 import spectile
 from benchmarks.peers import split_spectra
 from benchmarks.timing import command_usage, cpu_seconds, report
+from benchmarks.workers import local_cluster
 from spectile.arrays import reduce_rows
 from spectile.formats.writing import write_batches
 from spectile.spectra.judging import judged
@@ -232,19 +232,10 @@ def private_gigabytes(*arguments):
 
 def two_workers(folder, path, queries):
     """The same flow on one and on two worker processes, each with one thread."""
-    from distributed import LocalCluster
-
     spectile.write(queries, many := folder / "many.zarr")
     seconds = []
     for processes in (1, 2):
-        with LocalCluster(
-            n_workers=processes,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-        ) as cluster:
+        with local_cluster(processes) as cluster:
             address = cluster.scheduler_address
             for run in ("warm-up", "timed"):
                 out = folder / f"{run}-{processes}" / "hits.parquet"
